@@ -29,10 +29,13 @@ use crate::{
     client,
     error::{Error, Result},
     lookup::{self, MarkReport},
-    model::{ChatMessage, Conversation, User},
+    model::{ChatMessage, Conversation, MessageText, User},
     pagination::{Cursor, Items, OrderedItems, Pages, UnorderedItems},
     runtime,
-    tools::{Paged, SearchMessagesRequest, SearchParameters, SendMessageRequest, Tool},
+    tools::{
+        Destination, Paged, SearchMessagesRequest, SearchParameters, SendMessageRequest,
+        SendMessageResponse, Tool,
+    },
 };
 
 /// Runs an async [`Client`](crate::Client) on two background threads, which all blocking clients
@@ -92,6 +95,32 @@ impl Client {
     /// [`call`](crate::Client::call).
     pub fn call<T: IntoRequest>(&self, request: T) -> Result<<T::Request as Tool>::Response> {
         self.wait(self.inner.call(request.into_request()))
+    }
+
+    /// See [`Client::send`](crate::Client::send).
+    ///
+    /// # Errors
+    ///
+    /// Those of the async method and of [`Client::wait`].
+    pub fn send(
+        &self,
+        destination: impl Into<Destination>,
+        text: impl Into<MessageText>,
+    ) -> Result<SendMessageResponse> {
+        self.wait(self.inner.send(destination, text))
+    }
+
+    /// See [`Client::reply`](crate::Client::reply).
+    ///
+    /// # Errors
+    ///
+    /// Those of the async method and of [`Client::wait`].
+    pub fn reply(
+        &self,
+        message: &ChatMessage,
+        text: impl Into<MessageText>,
+    ) -> Result<SendMessageResponse> {
+        self.wait(self.inner.reply(message, text))
     }
 
     /// Iterates lazily over a list's items.
@@ -163,6 +192,18 @@ impl Client {
     /// Those of the async method and of [`Client::wait`].
     pub fn get_message(&self, id: impl AsRef<str>) -> Result<ChatMessage> {
         self.wait(self.inner.get_message(id))
+    }
+
+    /// See [`Client::ensure_message_sent`](crate::Client::ensure_message_sent).
+    ///
+    /// # Errors
+    ///
+    /// Those of the async method and of [`Client::wait`].
+    pub fn ensure_message_sent(
+        &self,
+        request: impl Into<SendMessageRequest>,
+    ) -> Result<ChatMessage> {
+        self.wait(self.inner.ensure_message_sent(request))
     }
 
     /// See [`Client::find_sent_message`](crate::Client::find_sent_message).

@@ -3,7 +3,7 @@
 //! It has not yet been run against Google's live server, and it is not an official Google product.
 //!
 //! ```
-//! use chatmcp::{MessageText, SearchParameters};
+//! use chatmcp::SearchParameters;
 //!
 //! # #[tokio::main] async fn main() -> chatmcp::Result<()> {
 //! # let fake = chatmcp::testing::FakeChat::demo();
@@ -13,7 +13,7 @@
 //! let mut hits = chat.search_messages(query).items().limit(1);
 //! while let Some(message) = hits.try_next().await? {
 //!     println!("{}", message.text());
-//!     chat.reply(&message, MessageText::plain("Thanks, I am on it.")).await?;
+//!     chat.reply(&message, "Thanks, I am on it.").await?;
 //! }
 //! # assert_eq!(chat.request_count(), 2);
 //! # Ok(()) }
@@ -36,7 +36,7 @@
 //! | Read in time order | [`Call::newest_first`], [`Call::oldest_first`], [`Client::resume_ordered_items`] | [Streams](guide::streams) |
 //! | Read a message's body | [`ChatMessage::text`], [`ChatMessage::mentions`], [`ChatMessage::links`] | |
 //! | Wait for new messages | [`Call::watch`], [`Client::watch_all_conversations`], [`Client::watch_conversations`] | [Watching](guide::watching) |
-//! | Send | [`Client::send_message`], [`Client::reply`], [`MessageText`] | [Approvals](guide::approvals) |
+//! | Send | [`Client::ensure_message_sent`], [`Client::send`], [`Client::reply`], [`MessageText`] | [Approvals](guide::approvals) |
 //! | React, create a space, or change its members | [`Client::add_reaction`], [`Client::create_conversation`], [`Client::add_membership`] | [Tools](guide::tools) |
 //! | Copy a whole bot, digest, indexer or assistant | | [Recipes](guide::recipes) |
 //! | Stay within a quota | [`Pacing`], [`DailyLimit`], [`Client::with_gate`] | [Quota](guide::quota) |
@@ -48,12 +48,12 @@
 //! |---|---|
 //! | Configure a client | [`Client`], [`ClientBuilder`], [`Retry`], [`Pacing`], [`DailyLimit`] |
 //! | Authenticate | [`Credentials`], [`AccessToken`], [`Delegation`], [`ServiceAccountKey`], [`scope`], and those of the features `oauth` and `login` |
-//! | Name things | [`ConversationId`], [`ThreadId`], [`MessageId`], [`UserId`], [`AttachmentId`], [`Name`], [`Directory`] |
+//! | Name things | [`ConversationId`], [`ThreadId`], [`MessageId`], [`UserId`], [`AttachmentId`], [`Name`], [`AsEmail`], [`Directory`] |
 //! | Search and list messages | [`SearchParameters`], [`SearchMessagesRequest`], [`SearchMessagesResponse`], [`OrderBy`], [`ListMessagesRequest`], [`ListMessagesResponse`] |
 //! | Read a message | [`ChatMessage`], [`User`], [`UserType`], [`Mention`], [`Link`], [`ChatAttachmentMetadata`], [`Source`], [`ReactionSummary`], [`QuotedMessageMetadata`], [`QuoteType`], [`ForwardedMetadata`] |
 //! | Stream and resume | [`Items`], [`Pages`], [`Cursor`], [`OrderedItems`], [`OrderedCursor`], [`UnorderedItems`] |
 //! | Watch | [`Watch`], [`WatchEvent`], [`Checkpoint`], [`CheckpointedEvents`] |
-//! | Send and react | [`MessageText`], [`IntoListItem`], [`SendMessageRequest`], [`SendMessageResponse`], [`Citation`], [`CitedSource`], [`AddReactionRequest`], [`AddReactionResponse`] |
+//! | Send and react | [`MessageText`], [`IntoListItem`], [`Destination`], [`SendMessageRequest`], [`SendMessageResponse`], [`Citation`], [`CitedSource`], [`AddReactionRequest`], [`AddReactionResponse`] |
 //! | Find and create conversations | [`Conversation`], [`ConversationType`], [`SearchConversationsRequest`], [`SearchConversationsResponse`], [`CreateConversationRequest`] |
 //! | List and change members | [`Membership`], [`Role`], [`MembershipState`], [`MembershipFilter`], [`ListMembershipsRequest`], [`ListMembershipsResponse`], [`AddMembershipRequest`], [`UpdateMembershipRequest`], [`RemoveMembershipRequest`], [`RemoveMembershipResponse`] |
 //! | Change read state | [`MarkReport`], [`LeftUnreadReason`], [`MarkAsReadRequest`], [`MarkAsReadResponse`], [`MarkAsUnreadRequest`], [`MarkAsUnreadResponse`] |
@@ -95,6 +95,7 @@ mod auth;
 pub mod blocking;
 mod cache;
 mod client;
+mod clock;
 mod error;
 mod execution;
 #[cfg(any(doc, doctest))]
@@ -134,7 +135,7 @@ pub use self::{
     retry::Retry,
     tools::{
         AddMembershipRequest, AddReactionRequest, AddReactionResponse, Citation, CitedSource,
-        CreateConversationRequest, Drift, Effect, GetNotificationSettingsRequest,
+        CreateConversationRequest, Destination, Drift, Effect, GetNotificationSettingsRequest,
         ListMembershipsRequest, ListMembershipsResponse, ListMessagesRequest, ListMessagesResponse,
         MarkAsReadRequest, MarkAsReadResponse, MarkAsUnreadRequest, MarkAsUnreadResponse, Page,
         Paged, Quota, RawRequest, RemoveMembershipRequest, RemoveMembershipResponse, SavedRequest,

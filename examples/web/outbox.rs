@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use chatmcp::{
-    ApprovalAnswer, ApprovalRequest, ChatMessage, Client, Directory, Error, MessageText,
-    SendMessageRequest, jiff::Timestamp,
+    ApprovalAnswer, ApprovalRequest, ChatMessage, Client, Directory, Error, SendMessageRequest,
 };
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 
@@ -22,8 +21,7 @@ pub struct Draft {
 #[derive(Clone)]
 pub enum Outcome {
     Sent,
-    /// With the reason, unless the message was looked for and is not there.
-    NotSent(Option<Error>),
+    NotSent(Error),
     Unknown,
     Question(Arc<Question>),
 }
@@ -106,9 +104,9 @@ async fn send_draft(chat: Client, directory: Directory, draft: Draft) -> Outcome
     let (conversation, thread) =
         match tokio::try_join!(directory.find(&draft.to), find_thread(&chat, &draft.to)) {
             Ok(target) => target,
-            Err(error) => return Outcome::NotSent(Some(error)),
+            Err(error) => return Outcome::NotSent(error),
         };
-    let mut request = SendMessageRequest::new(&conversation, MessageText::plain(draft.text));
+    let mut request = SendMessageRequest::new(&conversation, draft.text);
     request.thread_id = thread;
     let name = match conversation.display_name.is_empty() {
         true => format_name(directory.describe_conversation(&request.conversation_id).await),
@@ -123,22 +121,14 @@ async fn send_request(
     request: SendMessageRequest,
     answer: Option<ApprovalAnswer>,
 ) -> Outcome {
-    let sent_at = Timestamp::now();
-    let Err(error) = chat.send_message(request.clone()).answer(answer).await else {
+    let Err(error) = chat.send_message(request.clone()).answer(answer).ensure_sent().await else {
         return Outcome::Sent;
     };
     if let Some(approval) = error.approval_request().cloned() {
         let question = Question { token: generate_key(), conversation_name, request, approval };
         return Outcome::Question(Arc::new(question));
     }
-    if !error.may_have_been_applied() {
-        return Outcome::NotSent(Some(error));
-    }
-    match chat.find_sent_message(&request, sent_at).await {
-        Ok(Some(_)) => Outcome::Sent,
-        Ok(None) => Outcome::NotSent(None),
-        Err(_) => Outcome::Unknown,
-    }
+    if error.may_have_been_applied() { Outcome::Unknown } else { Outcome::NotSent(error) }
 }
 
 impl Question {

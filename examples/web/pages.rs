@@ -133,8 +133,7 @@ pub fn render_outcome(session: &Session, key: &str, draft: &Draft, outcome: &Out
             return render_page(Some(session), render_question(key, question));
         }
         Outcome::Sent => ("Sent.".to_owned(), &Draft::default()),
-        Outcome::NotSent(Some(error)) => (format!("Not sent. {}", describe_error(error).1), draft),
-        Outcome::NotSent(None) => ("Not sent. Chat did not receive it.".to_owned(), draft),
+        Outcome::NotSent(error) => (format!("Not sent. {}", describe_error(error).1), draft),
         Outcome::Unknown => {
             ("It may have been sent. Look in Chat before you send it again.".to_owned(), draft)
         }

@@ -25,7 +25,7 @@ use super::{
 use crate::{
     approval::ApprovalAnswer,
     error::{Error, Result, redact::sanitize_line},
-    model::Draft,
+    model::{Draft, MessageText},
     tools::{catalog::AnyRequest, declaration::Declaration},
 };
 
@@ -51,7 +51,8 @@ pub(super) async fn dispatch_call(
     let size = arguments.remove(PAGE_SIZE).and_then(|size| size.as_u64()).map(|size| size as usize);
     let query_text =
         format!("{} {}", tool.name, sanitize_line(&Value::from(arguments.clone()).to_string()));
-    let draft = arguments.get(MESSAGE_TEXT).and_then(Value::as_str).map(Draft::parse);
+    let text = arguments.get(MESSAGE_TEXT).and_then(Value::as_str);
+    let draft = text.map(|text| Draft::parse(&MessageText::chat_markdown(text).to_string()));
     if let Some(draft) = &draft {
         arguments.insert(MESSAGE_TEXT.to_owned(), render_with_placeholders(draft).into());
     }

@@ -21,6 +21,7 @@ use crate::{
     approval::ApprovalAnswer,
     client::Client,
     error::{Error, ErrorKind, Result},
+    execution::check_not_denied,
     model::ConversationId,
     pagination::PageCache,
     runtime,
@@ -264,6 +265,7 @@ impl Toolkit {
         answer: Option<ApprovalAnswer>,
     ) -> Result<Output> {
         let (view, tool) = (&self.view, self.get_offered_tool(name)?);
+        check_not_denied(answer.as_ref())?;
         let (checked, text) = match dispatch_call(view, tool, arguments, answer.as_ref()).await? {
             Dispatched::Read(output) => return Ok(output),
             Dispatched::Write(checked, text) => (checked, text),
@@ -300,6 +302,7 @@ impl Toolkit {
         answer: Option<ApprovalAnswer>,
     ) -> Result<Output> {
         let tool = self.get_offered_tool(&write.tool)?;
+        check_not_denied(answer.as_ref())?;
         let arguments = write.arguments.as_object().filter(|_| tool.effect != Effect::Read);
         let arguments = arguments.ok_or_else(|| Error::invalid("write", "is not a write"))?;
         check_allowed(tool, arguments, |id| self.view.directory.is_allowed(id))?;

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     cache::Cache,
     error::{Context, Error, Result, redact::sanitize_line},
-    model::{ConversationId, User, is_email, normalize_email},
+    model::{AsEmail, ConversationId, User, describe_invalid_email, is_email, normalize_email},
     retry::RetryBudget,
 };
 
@@ -72,9 +72,9 @@ impl Credentials {
     /// Makes a service account act as the user with this email address. The result has its own
     /// cache.
     #[must_use]
-    pub fn subject(self, email: impl AsRef<str>) -> Self {
+    pub fn subject(self, email: impl AsEmail) -> Self {
         self.with_settings(|settings| {
-            settings.subject = Some(normalize_email(email.as_ref()).to_owned())
+            settings.subject = Some(normalize_email(email.as_email()).to_owned())
         })
     }
 
@@ -84,10 +84,11 @@ impl Credentials {
     /// `email` is trusted, and changes nothing about whom calls act as. A service account's
     /// [`subject`](Self::subject) takes precedence.
     #[must_use]
-    pub fn set_user_email(self, email: impl AsRef<str>) -> Self {
-        let user = User::new().email(normalize_email(email.as_ref()));
+    pub fn set_user_email(self, email: impl AsEmail) -> Self {
+        let user = User::new().email(normalize_email(email.as_email()));
         if !is_email(&user.email) {
-            let error = Error::config("the user's email address is not valid");
+            let error =
+                Error::config(format!("the user's email {}", describe_invalid_email(&user.email)));
             return Self::new(Err(error), self.0.settings.clone());
         }
         self.with_settings(|settings| settings.user = Some(user))
@@ -175,7 +176,12 @@ impl Credentials {
         let Settings { kind, subject, scopes, .. } = &self.0.settings;
         Err(Error::config(match (kind, subject, scopes) {
             (ServiceAccount, Some(subject), _) if is_email(subject) => return Ok(()),
-            (ServiceAccount, Some(_), _) => "the subject is not an email address",
+            (ServiceAccount, Some(subject), _) => {
+                return Err(Error::config(format!(
+                    "the subject {}",
+                    describe_invalid_email(subject)
+                )));
+            }
             // Ignoring the subject would act as another user than the caller intended.
             (_, Some(_), _) => "a subject is set, but only a service account can act as a user",
             (Static | FixedScopes, _, Some(_)) => "scopes are set, but a user's scopes are fixed",

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     error::{Context, Error, ErrorKind, Result, ServiceError, classify_error, redact::Redactor},
-    model::{User, normalize_email},
+    model::{AsEmail, User, normalize_email},
     retry::Retry,
     runtime::get_runtime_handle,
     transport::parse_secure_url,
@@ -146,8 +146,8 @@ impl OAuthClient {
     /// Suggests the account to sign in with, by its email address (`login_hint`). The user can
     /// still choose another, so check [`Grant::user`].
     #[must_use]
-    pub fn set_login_hint(self, email: impl AsRef<str>) -> Self {
-        let hint = normalize_email(email.as_ref()).to_owned();
+    pub fn set_login_hint(self, email: impl AsEmail) -> Self {
+        let hint = normalize_email(email.as_email()).to_owned();
         Self { login_hint: Some(hint).filter(|hint| !hint.is_empty()), ..self }
     }
 

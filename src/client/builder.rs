@@ -273,6 +273,7 @@ impl ClientBuilder {
             rate_limiter: Default::default(),
             retry: self.retry,
             outage_retry_budget: Default::default(),
+            send_ledger: Default::default(),
             attempt_timeout: self.attempt_timeout,
             deadline: self.deadline,
             approval_rounds: self.approval_rounds,

@@ -7,9 +7,9 @@ use super::Client;
 use crate::{
     approval::ApprovalAnswer,
     error::{Error, Result},
-    execution::{Operation, execute},
+    execution::{Operation, execute, send_ledger::SendTracker},
     retry::RetryMode,
-    tools::{Effect, Tool, catalog},
+    tools::{Effect, SendMessageRequest, Tool, catalog, declaration::Declared},
     transport::{Method, Response, ResultFormat},
 };
 
@@ -69,14 +69,23 @@ impl<T: Tool> Call<T> {
     /// Gives the user's answer to the [`ApprovalRequest`](crate::ApprovalRequest) that ended an
     /// earlier call of this same request.
     ///
-    /// An answer to any other request is rejected before any I/O. `None` is no answer, so the server
-    /// asks again. Streams that choose their own arguments, such as a watch, cannot use an answer
+    /// A denial ends the call with [`ApprovalDenied`](crate::ErrorKind::ApprovalDenied), and sends
+    /// nothing. An answer to any other request is rejected before any I/O. `None` is no answer, so
+    /// the server asks again. Streams that choose their own arguments, such as a watch, cannot use an answer
     /// and need an approver.
     pub fn answer(self, answer: impl Into<Option<ApprovalAnswer>>) -> Self {
         Self { answer: answer.into(), ..self }
     }
 
-    pub(crate) async fn execute(self) -> Result<Response<T::Response>> {
+    pub(crate) fn execute(self) -> impl Future<Output = Result<Response<T::Response>>> {
+        self.execute_with_tracker(None)
+    }
+
+    /// A send is recorded in the client's ledger, through `tracker` if there is one.
+    pub(crate) async fn execute_with_tracker(
+        self,
+        tracker: Option<&mut SendTracker>,
+    ) -> Result<Response<T::Response>> {
         let Self { client, request, answer, retry_mode, is_known_query } = self;
         let name = request.name();
         // For Chat's own tools, the crate's declaration overrides a user's `Tool`.
@@ -91,6 +100,10 @@ impl<T: Tool> Call<T> {
         };
         let arguments = encode_arguments().map_err(|error| error.with_tool(name))?;
         let method = Method::CallTool { name, arguments: &arguments };
+
+        let is_send = name == SendMessageRequest::TOOL.name;
+        let mut own_tracker = is_send.then(|| SendTracker::new(&client.context.shared.send_ledger));
+        let mut tracker = tracker.or(own_tracker.as_mut());
         let operation = Operation {
             method,
             effect,
@@ -105,6 +118,7 @@ impl<T: Tool> Call<T> {
             },
             retry_mode,
             is_known_query,
+            send_tracker: tracker.as_deref_mut(),
         };
         let format = ResultFormat::ToolResult { from_prose: T::from_prose };
         let check = |data: &mut _| {
@@ -112,6 +126,12 @@ impl<T: Tool> Call<T> {
             request.check(data)
         };
         let response = execute(&client.context, operation, answer, &format, check).await?;
+
+        if let Some(tracker) = tracker
+            && let Some(message_id) = T::get_posted_id(&response.data)
+        {
+            tracker.settle_attempt(message_id);
+        }
         if let Some(user) = T::caller_in(&response.data) {
             // `set` fails only if the user is already known.
             client.context.get_credentials()?.get_user_cell().set(user.clone()).ok();

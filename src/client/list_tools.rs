@@ -55,6 +55,7 @@ impl Client {
                 get_scopes: &Vec::new,
                 retry_mode: if cursor.is_some() { IgnoreBudget } else { Budgeted },
                 is_known_query: false,
+                send_tracker: None,
             };
             let check = |page: &mut ToolPage| match &page.next_cursor {
                 Some(next) if !seen_cursors.insert(next.clone()) => {

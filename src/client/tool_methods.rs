@@ -190,13 +190,38 @@ impl Client {
     /// - [`ReadOnly`](crate::ErrorKind::ReadOnly) if the client is read-only.
     ///
     /// See also [the errors of every call](crate::Call#errors). The client never repeats a send
-    /// that may have run, so check [`may_have_been_applied`](crate::Error::may_have_been_applied)
-    /// before you send again.
+    /// that may have run, and reports one with
+    /// [`may_have_been_applied`](crate::Error::may_have_been_applied).
+    /// [`ensure_message_sent`](Self::ensure_message_sent) finds out what happened to such a send.
     pub fn send_message(&self, request: impl Into<SendMessageRequest>) -> Call<SendMessageRequest> {
         self.call(request.into())
     }
 
-    /// Replies to a message in its thread. Short for [`SendMessageRequest::reply_to`].
+    /// Posts `text` in a conversation, as a new thread, or in a thread. A string is plain text, and
+    /// a [`MessageText`] can have formatting and mentions.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
+    /// # let fake = chatmcp::testing::FakeChat::demo();
+    /// # let chat = fake.client(&fake.demo_user());
+    /// let release = chat.find_conversation("Release").await?;
+    /// let sent = chat.send(&release, "Deploy at 5?").await?;
+    /// assert_eq!(sent.message.unwrap().text(), "Deploy at 5?");
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`send_message`](Self::send_message).
+    pub fn send(
+        &self,
+        destination: impl Into<Destination>,
+        text: impl Into<MessageText>,
+    ) -> Call<SendMessageRequest> {
+        self.call(destination.into().build_request(text.into()))
+    }
+
+    /// Replies to a message in its thread. A string is plain text.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -204,7 +229,7 @@ impl Client {
     /// # let (dana, omar) = (fake.person("Dana", "dana@example.com"), fake.person("Omar", "omar@example.com"));
     /// # let (ops, chat) = (fake.space("Ops", [&dana, &omar]), fake.client(&dana));
     /// # let question = fake.post(&ops, &omar, "Is it done?");
-    /// let sent = chat.reply(&question, chatmcp::MessageText::plain("Yes.")).await?;
+    /// let sent = chat.reply(&question, "Yes.").await?;
     /// assert_eq!(sent.message.unwrap().thread_id, question.thread_id);
     /// # Ok(()) }
     /// ```
@@ -213,7 +238,11 @@ impl Client {
     ///
     /// [`InvalidRequest`](crate::ErrorKind::InvalidRequest) if the message's ids do not name its
     /// conversation, and any error of [`send_message`](Self::send_message).
-    pub fn reply(&self, message: &ChatMessage, text: MessageText) -> Call<SendMessageRequest> {
+    pub fn reply(
+        &self,
+        message: &ChatMessage,
+        text: impl Into<MessageText>,
+    ) -> Call<SendMessageRequest> {
         self.call(SendMessageRequest::reply_to(message, text))
     }
 
@@ -350,7 +379,7 @@ impl Client {
     /// # Errors
     ///
     /// - [`InvalidRequest`](crate::ErrorKind::InvalidRequest) if the message has no id, or the
-    ///   emoji is empty or ASCII text.
+    ///   emoji is not exactly one Unicode emoji.
     /// - [`ReadOnly`](crate::ErrorKind::ReadOnly) if the client is read-only.
     ///
     /// See also [the errors of every call](crate::Call#errors).

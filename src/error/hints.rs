@@ -3,7 +3,7 @@
 use super::{Cause::*, Error, ErrorKind::*, service::INVALID_PARAMS};
 
 const VERIFY_SEND: &str = "Look for the message with `Client::find_sent_message` before you repeat \
-    this call. A search may not show it yet.";
+    this call; a search may not show it yet. `Client::ensure_message_sent` does both for you.";
 const VERIFY_WRITE: &str = "Look in the conversation for the member, or search for the new \
     conversation, before you repeat this call.";
 const USE_V1: &str = "/mcp/v1self cannot ask for an approval. Use /mcp/v1 with an approver.";

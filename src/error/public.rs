@@ -152,8 +152,8 @@ impl Error {
     /// Whether a write may have taken effect, completely or in part, despite this error.
     ///
     /// If this is true, look for the message, member or space before you repeat the write. For a
-    /// send, [`find_sent_message`](crate::Client::find_sent_message) does that. It is never true of
-    /// a read.
+    /// send, [`ensure_message_sent`](crate::Client::ensure_message_sent) does that by itself. It is
+    /// never true of a read.
     pub fn may_have_been_applied(&self) -> bool {
         self.details.may_have_been_applied
     }
@@ -162,6 +162,14 @@ impl Error {
     /// [`DailyLimit`](crate::DailyLimit). The kind is then [`ErrorKind::RateLimited`].
     pub fn is_daily_limit(&self) -> bool {
         self.details.cause == Some(Cause::DailyQuota)
+    }
+
+    /// Whether a space's name is taken, or a member is already in the conversation. The kind is then
+    /// [`ErrorKind::InvalidRequest`].
+    ///
+    /// It relies on the status `ALREADY_EXISTS`, which the Chat REST API documents.
+    pub fn is_already_exists(&self) -> bool {
+        self.details.cause == Some(Cause::AlreadyExists)
     }
 
     /// Whether the server rejected the request's page token, and not its query.

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use reqwest::header::HeaderValue;
 
-use super::Approver;
+use super::{Approver, send_ledger::SendLedger};
 use crate::{
     auth::{Credentials, TokenClient},
     error::{Error, Result},
@@ -36,6 +36,7 @@ pub(crate) struct SharedState {
     pub rate_limiter: RateLimiter,
     pub outage_retry_budget: RetryBudget,
     pub quota_project: Option<HeaderValue>,
+    pub send_ledger: SendLedger,
 }
 
 impl ExecutionContext {

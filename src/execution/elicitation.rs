@@ -102,6 +102,17 @@ fn parse_choices(schema: &Value) -> Option<Vec<ApprovalChoice>> {
     schema["oneOf"].as_array()?.iter().map(|it| parse_choice(&it["const"], &it["title"])).collect()
 }
 
+/// Fails if `answer` is a denial.
+///
+/// A denial is never sent. It would travel in a repeat of the entire call, which a server that no
+/// longer needs the approval would execute.
+pub(crate) fn check_not_denied(answer: Option<&ApprovalAnswer>) -> Result<()> {
+    if answer.is_some_and(ApprovalAnswer::is_denial) {
+        return Err(Error::new(ErrorKind::ApprovalDenied, "the user denied the call"));
+    }
+    Ok(())
+}
+
 pub(super) fn encode_answer(answer: &ApprovalAnswer, method: Method<'_>) -> Result<Continuation> {
     let Ticket { input, property, request_state, call, .. } = &answer.ticket;
     if *call != compute_fingerprint(&(method.get_label(), method.parse_arguments())) {

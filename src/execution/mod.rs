@@ -11,9 +11,12 @@ mod deadline;
 mod elicitation;
 mod operation;
 mod orchestrator;
+pub(crate) mod send_ledger;
 
 #[cfg(feature = "testing")]
 pub(crate) use self::elicitation::build_approval_required_error;
+#[cfg(feature = "agent")]
+pub(crate) use self::elicitation::check_not_denied;
 pub(crate) use self::{
     admission::get_token_user,
     context::{ExecutionContext, SharedState},

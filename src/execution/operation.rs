@@ -1,5 +1,6 @@
 //! The description of one call.
 
+use super::send_ledger::SendTracker;
 use crate::{
     model::{ChatMessage, ConversationId, parse_email},
     retry::RetryMode,
@@ -20,6 +21,8 @@ pub(crate) struct Operation<'a> {
     pub retry_mode: RetryMode,
     /// The server has accepted this query before, on an earlier page.
     pub is_known_query: bool,
+    /// Set for a `send_message`.
+    pub send_tracker: Option<&'a mut SendTracker>,
 }
 
 impl Operation<'_> {

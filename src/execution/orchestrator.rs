@@ -8,7 +8,11 @@ use tokio::time::{Instant, sleep};
 use tracing::{Instrument, field};
 
 use super::{
-    ExecutionContext, Operation, admission::admit_request, deadline::Deadline, elicitation,
+    ExecutionContext, Operation,
+    admission::admit_request,
+    deadline::Deadline,
+    elicitation::{self, check_not_denied},
+    send_ledger::SendAttempt,
 };
 use crate::{
     approval::ApprovalAnswer,
@@ -35,7 +39,6 @@ struct CallState {
     continuation: Option<Continuation>,
     has_changed_version: bool,
     has_refreshed_token: bool,
-    is_denied_by_user: bool,
     may_have_run: bool,
     /// The last attempt's token and the approval texts so far, for redaction.
     token: Option<Arc<BearerToken>>,
@@ -68,13 +71,9 @@ pub(crate) async fn execute<R: DeserializeOwned>(
     let state = CallState::default();
     let mut call = Orchestrator { context, operation, format, deadline, version, state };
     let result = call.run_approval_rounds(answer).instrument(span.clone()).await;
-    let result = result.and_then(|mut response| {
-        let attempt_error = match check(&mut response.data) {
-            Err(error) => AttemptError::CheckFailed(error),
-            Ok(()) if call.state.is_denied_by_user => AttemptError::Malformed("a denied call ran"),
-            Ok(()) => return Ok(response),
-        };
-        Err(call.record_attempt_error(attempt_error).into())
+    let result = result.and_then(|mut response| match check(&mut response.data) {
+        Ok(()) => Ok(response),
+        Err(error) => Err(call.record_attempt_error(AttemptError::CheckFailed(error)).into()),
     });
     let result = result.map_err(|error| call.build_error(error));
     if !span.is_disabled() {
@@ -96,7 +95,7 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
             let Response { data, status, timing } = self.send_with_retries().await?;
             match data {
                 Outcome::Complete(data) => return Ok(Response { data, status, timing }),
-                _ if self.state.is_denied_by_user || round == max_rounds => break,
+                _ if round == max_rounds => break,
                 // Boxed to keep this rare path out of every call's future.
                 Outcome::InputRequired { requests, state } => {
                     Box::pin(self.provide_input(requests, state)).await?
@@ -130,11 +129,11 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
     }
 
     fn apply_answer(&mut self, answer: &ApprovalAnswer) -> Result<()> {
+        check_not_denied(Some(answer))?;
         if self.context.shared.negotiator.is_legacy_only {
             return Err(Error::config("the plain protocol cannot answer approvals"));
         }
         self.state.continuation = Some(elicitation::encode_answer(answer, self.operation.method)?);
-        self.state.is_denied_by_user = answer.is_denial();
         self.version = ProtocolVersion::CURRENT;
         // The deadline and the retry budget must not discard an answer that a user has just given.
         self.deadline.restart_after_answer();
@@ -213,19 +212,40 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
         let continuation = state.continuation.as_ref();
         let request = Request { method: operation.method, continuation, version: *version };
         let timeout_at = deadline.expires_at.min(Instant::now() + shared.attempt_timeout);
-        match shared.transport.send(&client, request, headers, format, timeout_at).await {
-            Ok(response) => {
-                state.status = Some(response.status);
-                shared.negotiator.confirm_version(*version);
-                Ok(Ok(response))
-            }
-            Err(attempt_error) => {
-                if attempt_error.is_unsent() {
-                    admission.refund(&shared.rate_limiter);
-                }
-                Ok(Err(self.record_attempt_error(attempt_error)))
-            }
+        if let Some(tracker) = &mut operation.send_tracker {
+            tracker.begin_attempt(SendAttempt {
+                credentials: context.get_credentials()?.clone(),
+                conversation: operation.conversation.clone(),
+                arguments: operation.method.parse_arguments(),
+                started_at: Instant::now(),
+                ended_at: None,
+                has_owner: false,
+            });
         }
+
+        let result =
+            match shared.transport.send(&client, request, headers, format, timeout_at).await {
+                Ok(response) => {
+                    state.status = Some(response.status);
+                    shared.negotiator.confirm_version(*version);
+                    Ok(response)
+                }
+                Err(attempt_error) => {
+                    if attempt_error.is_unsent() {
+                        admission.refund(&shared.rate_limiter);
+                    }
+                    Err(self.record_attempt_error(attempt_error))
+                }
+            };
+
+        let is_complete = matches!(result, Ok(Response { data: Outcome::Complete(_), .. }));
+        if let Some(tracker) = &mut self.operation.send_tracker
+            && !is_complete
+            && !self.state.may_have_run
+        {
+            tracker.discard_attempt();
+        }
+        Ok(result)
     }
 
     /// Classifies and redacts an attempt's error, and records what it shows.
@@ -247,11 +267,8 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
         {
             credentials.invalidate_token(token);
         }
-        let is_unknown = error.details.execution_status == ExecutionStatus::Unknown;
-        // A denied call cannot have run, unless the server's response says that it did.
-        let is_denied = state.is_denied_by_user && error.kind() != ErrorKind::Protocol;
-        state.may_have_run |= is_unknown && !is_denied;
-        if error.details.execution_status == ExecutionStatus::Failed && !state.is_denied_by_user {
+        state.may_have_run |= error.details.execution_status == ExecutionStatus::Unknown;
+        if error.details.execution_status == ExecutionStatus::Failed {
             let method = self.operation.method;
             state.may_have_run |= catalog::may_be_partly_applied(
                 method.get_label(),
@@ -271,11 +288,6 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
             error.details.cause.take_if(|cause| *cause == Cause::PageToken);
         } else if is_bad_argument && self.operation.is_known_query {
             error.details.cause.get_or_insert(Cause::PageToken);
-        }
-        if self.state.is_denied_by_user {
-            error = error.with_kind(ErrorKind::ApprovalDenied, "the user denied the call");
-            error.details.cause = None;
-            error.details.hint = None;
         }
         let is_outcome_unknown = self.state.may_have_run && effect == Effect::Write;
         let is_v1self = self.context.shared.transport.endpoint.path().ends_with("/v1self");

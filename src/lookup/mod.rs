@@ -8,11 +8,10 @@ mod direct_message;
 mod directory;
 mod list;
 mod message;
-mod message_match;
 mod read_state;
 #[cfg(feature = "agent")]
 mod restricted;
-mod sent_message;
+mod sent;
 mod user_by_name;
 
 #[cfg(feature = "agent")]

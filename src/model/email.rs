@@ -1,6 +1,56 @@
 //! Parses an email address in the forms that users paste.
 
-use super::whitespace::is_padding;
+use std::{borrow::Cow, rc::Rc, sync::Arc};
+
+use super::{Name, User, whitespace::is_padding};
+
+/// An argument that stands for an email address: a string, a [`Name`] or a [`User`].
+///
+/// A string may be in any pasted form, such as `Dana Levi <dana@example.com>`. A request for a
+/// `User` that has no email address, such as an app, is rejected before any I/O.
+pub trait AsEmail {
+    /// The text of the address, which is empty if there is none.
+    fn as_email(&self) -> &str;
+}
+
+macro_rules! as_email_for_strings {
+    ($($type:ty),*) => {$(
+        impl AsEmail for $type {
+            fn as_email(&self) -> &str {
+                self
+            }
+        }
+    )*};
+}
+
+as_email_for_strings!(str, String, Box<str>, Rc<str>, Arc<str>, Cow<'_, str>, Name);
+
+impl AsEmail for User {
+    fn as_email(&self) -> &str {
+        &self.email
+    }
+}
+
+impl<T: AsEmail + ?Sized> AsEmail for &T {
+    fn as_email(&self) -> &str {
+        T::as_email(self)
+    }
+}
+
+impl<T: AsEmail + ?Sized> AsEmail for &mut T {
+    fn as_email(&self) -> &str {
+        T::as_email(self)
+    }
+}
+
+/// Why [`parse_email`] rejects `text`, for an error message.
+pub(crate) fn describe_invalid_email(text: &str) -> &'static str {
+    if text.is_empty() {
+        "is blank, or is a `User` that has no email address"
+    } else {
+        "is not one email address"
+    }
+}
 
 /// Returns the bare email address in `text`, or `None` unless `text` has exactly one.
 ///

@@ -4,6 +4,7 @@ mod body;
 mod conversation;
 mod conversation_name;
 mod email;
+mod emoji;
 mod enums;
 mod id;
 mod link;
@@ -21,7 +22,9 @@ pub(crate) use body::Draft;
 pub use body::{Link, Mention};
 pub use conversation::{Conversation, Membership};
 pub(crate) use conversation_name::{ConversationName, SpaceName};
-pub(crate) use email::{is_email, normalize_email, parse_email};
+pub use email::AsEmail;
+pub(crate) use email::{describe_invalid_email, is_email, normalize_email, parse_email};
+pub(crate) use emoji::is_single_emoji;
 pub use enums::{
     ConversationType, FollowState, MembershipFilter, MembershipState, MuteSetting,
     NotificationSetting, OrderBy, QuoteType, Role, Source, UserType,

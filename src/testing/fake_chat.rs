@@ -21,6 +21,7 @@ use crate::{
     rate_limit::Pacing,
     retry::Retry,
     runtime::lock,
+    tools::catalog,
 };
 
 /// A Chat service that runs until its last clone is dropped.
@@ -29,7 +30,8 @@ use crate::{
 ///
 /// # Panics
 ///
-/// Its methods panic on misuse, such as passing a user or a conversation from another fake.
+/// Its methods panic on misuse, such as an unknown tool's name, or a user or a conversation from
+/// another fake.
 #[derive(Clone)]
 pub struct FakeChat {
     service: Arc<Mutex<Service>>,
@@ -255,19 +257,25 @@ impl FakeChat {
 /// Faults, quotas and server behaviour.
 impl FakeChat {
     /// Requires approval for every call of `tool`, offering `ALLOW_ONCE` and `DENY_ONCE`.
+    #[track_caller]
     pub fn require_approval(&self, tool: &str) {
+        assert_known_tool(tool);
         self.lock_service().approvals.required_tools.insert(tool.to_owned());
     }
 
     /// Also offers `ALLOW_TOOL_ALWAYS` for `tool`. A user who chooses it needs no further approval
     /// for that tool.
+    #[track_caller]
     pub fn offer_allow_always(&self, tool: &str) {
+        assert_known_tool(tool);
         self.lock_service().approvals.allow_always_tools.insert(tool.to_owned());
     }
 
     /// Sets whether the server has `tool`, as during a rollout. An unavailable tool is not listed,
     /// and a call of it gets JSON-RPC error -32602.
+    #[track_caller]
     pub fn set_tool_available(&self, tool: &str, is_available: bool) {
+        assert_known_tool(tool);
         let unavailable_tools = &mut self.lock_service().unavailable_tools;
         if is_available {
             unavailable_tools.remove(tool);
@@ -328,7 +336,9 @@ impl FakeChat {
     }
 
     /// Queues faults, one for each of the next calls of `tool`.
+    #[track_caller]
     pub fn script_for(&self, tool: &str, faults: impl IntoIterator<Item = Fault>) {
+        assert_known_tool(tool);
         self.lock_service()
             .faults
             .scripts_by_tool
@@ -379,6 +389,17 @@ impl FakeChat {
     pub fn expire_page_tokens(&self) {
         self.lock_service().paging.generation += 1;
     }
+}
+
+/// A setting for a misspelt tool would have no effect, so a test of it would pass untested.
+#[track_caller]
+fn assert_known_tool(tool: &str) {
+    let names = Vec::from_iter(catalog::TOOLS.iter().map(|tool| tool.name));
+    assert!(
+        names.contains(&tool),
+        "there is no tool `{tool}`; expected one of {}",
+        names.join(", ")
+    );
 }
 
 impl std::fmt::Debug for FakeChat {

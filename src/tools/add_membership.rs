@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    model::{ConversationId, Membership, normalize_email},
+    model::{AsEmail, ConversationId, Membership, normalize_email},
 };
 
 request! {
@@ -37,14 +37,14 @@ request! {
 
 impl AddMembershipRequest {
     /// Adds the user with this email address.
-    pub fn for_user(conversation: impl Into<ConversationId>, email: impl AsRef<str>) -> Self {
-        let member_email = Some(normalize_email(email.as_ref()).to_owned());
+    pub fn for_user(conversation: impl Into<ConversationId>, email: impl AsEmail) -> Self {
+        let member_email = Some(normalize_email(email.as_email()).to_owned());
         Self { member_email, ..Self::with_required(conversation.into()) }
     }
 
     /// Adds the group with this email address. Only a named space accepts a group.
-    pub fn for_group(space: impl Into<ConversationId>, email: impl AsRef<str>) -> Self {
-        let group_email = Some(normalize_email(email.as_ref()).to_owned());
+    pub fn for_group(space: impl Into<ConversationId>, email: impl AsEmail) -> Self {
+        let group_email = Some(normalize_email(email.as_email()).to_owned());
         Self { group_email, ..Self::with_required(space.into()) }
     }
 }

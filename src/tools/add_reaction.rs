@@ -3,14 +3,14 @@
 use super::{
     Effect, Quota, Tool,
     declaration::{Declaration, Declared},
-    request::{declared, request, trim_text},
+    request::{declared, request},
     response_checks::check_no_embedded_error,
     rules::require,
     scope,
 };
 use crate::{
     error::Result,
-    model::{ConversationId, MessageId, proto_json::response},
+    model::{ConversationId, MessageId, is_padding, is_single_emoji, proto_json::response},
 };
 
 request! {
@@ -34,7 +34,7 @@ response! {
 impl AddReactionRequest {
     /// Reacts with a Unicode emoji. `message` is a [`ChatMessage`](crate::ChatMessage) or its id.
     pub fn new(message: impl Into<MessageId>, emoji: impl AsRef<str>) -> Self {
-        Self::with_required(message.into(), trim_text(emoji))
+        Self::with_required(message.into(), emoji.as_ref().trim_matches(is_padding).to_owned())
     }
 }
 
@@ -63,8 +63,8 @@ impl Tool for AddReactionRequest {
         require(has_id, "messageId", "is not known, as the message has no id")?;
         let emoji = self.emoji.trim();
         require(!emoji.is_empty(), "emoji", "must not be empty")?;
-        // Every Unicode emoji has a non-ASCII character, even a keycap.
-        require(!emoji.is_ascii(), "emoji", "expected a Unicode emoji, not a name or ASCII text")?;
+        let problem = "expected a Unicode emoji: exactly one, with no name or other text";
+        require(is_single_emoji(emoji), "emoji", problem)?;
         self.check_extra()
     }
 

@@ -10,12 +10,12 @@ use super::{
     declaration::{Declaration, Declared},
     request::{declared, request, serialize_emails, trim_text},
     response_checks::is_non_default,
-    rules::{check_count, check_not_blank, require},
+    rules::{check_count, check_not_blank, parse_emails, require},
     scope,
 };
 use crate::{
     error::{Cause, Error, Result},
-    model::{Conversation, normalize_email, parse_email},
+    model::{AsEmail, Conversation, normalize_email},
 };
 
 const MAX_NAME_CHARS: usize = 128;
@@ -58,21 +58,21 @@ impl CreateConversationRequest {
     }
 
     /// Creates the direct message with this user, or returns the existing one.
-    pub fn direct_message(email: impl AsRef<str>) -> Self {
+    pub fn direct_message(email: impl AsEmail) -> Self {
         Self::with_required().members([email])
     }
 
     /// Creates the group chat with these 2 to 20 other users, or returns the existing one. One
     /// email address gives a direct message.
-    pub fn group_chat(emails: impl IntoIterator<Item: AsRef<str>>) -> Self {
+    pub fn group_chat(emails: impl IntoIterator<Item: AsEmail>) -> Self {
         Self::with_required().members(emails)
     }
 
     /// Adds members by email address: at most 20, all distinct, and without the caller.
     #[must_use]
-    pub fn members(mut self, emails: impl IntoIterator<Item: AsRef<str>>) -> Self {
+    pub fn members(mut self, emails: impl IntoIterator<Item: AsEmail>) -> Self {
         for email in emails {
-            self.members.push(normalize_email(email.as_ref()).to_owned());
+            self.members.push(normalize_email(email.as_email()).to_owned());
         }
         self
     }
@@ -104,13 +104,11 @@ impl CreateConversationRequest {
     fn check_members(&self) -> Result<()> {
         check_count(&self.members, MAX_MEMBERS, "members")?;
         let mut emails = HashSet::new();
-        for (index, text) in self.members.iter().enumerate() {
-            let build_error =
-                |problem| Error::invalid("members", format!("index {index} {problem}"));
-            let email = parse_email(text).ok_or_else(|| build_error("is not one email address"))?;
-            if !emails.insert(email.to_lowercase()) {
-                return Err(build_error("repeats an earlier email address; each must be unique"));
-            }
+        for (index, email) in parse_emails(&self.members, "members")?.iter().enumerate() {
+            let is_unique = emails.insert(email.to_lowercase());
+            let problem =
+                format_args!("index {index} repeats an earlier email address; each must be unique");
+            require(is_unique, "members", problem)?;
         }
         Ok(())
     }

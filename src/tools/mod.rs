@@ -48,7 +48,7 @@ pub(crate) use saved::SavedQuery;
 pub use saved::SavedRequest;
 pub use search_conversations::{SearchConversationsRequest, SearchConversationsResponse};
 pub use search_messages::{SearchMessagesRequest, SearchMessagesResponse, SearchParameters};
-pub use send_message::{SendMessageRequest, SendMessageResponse};
+pub use send_message::{Destination, SendMessageRequest, SendMessageResponse};
 pub use tool::{Effect, Quota, Tool};
 pub use update_membership::UpdateMembershipRequest;
 pub use update_notification_settings::UpdateNotificationSettingsRequest;

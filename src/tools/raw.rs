@@ -74,4 +74,8 @@ impl Tool for RawRequest {
     fn from_prose(prose: Value) -> Option<Value> {
         Some(prose)
     }
+
+    fn get_posted_id(response: &Value) -> Option<MessageId> {
+        response["message"]["messageId"].as_str().map(MessageId::unchecked)
+    }
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    model::{ConversationId, UserId, normalize_email, proto_json::response},
+    model::{AsEmail, ConversationId, UserId, normalize_email, proto_json::response},
 };
 
 request! {
@@ -38,8 +38,8 @@ response! {
 
 impl RemoveMembershipRequest {
     /// Removes the member with this email address.
-    pub fn by_email(conversation: impl Into<ConversationId>, email: impl AsRef<str>) -> Self {
-        let member_email = Some(normalize_email(email.as_ref()).to_owned());
+    pub fn by_email(conversation: impl Into<ConversationId>, email: impl AsEmail) -> Self {
+        let member_email = Some(normalize_email(email.as_email()).to_owned());
         Self { member_email, ..Self::with_required(conversation.into()) }
     }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::{
     error::{Error, Result},
-    model::{ConversationId, ThreadId},
+    model::{ConversationId, ThreadId, describe_invalid_email, parse_email},
 };
 
 /// Fails with an error that names `field` unless `condition` is true.
@@ -86,6 +86,18 @@ pub(super) fn check_conversation_and_thread(
 }
 
 pub(super) fn check_email(text: Option<&str>, field: &str) -> Result<()> {
-    let is_valid = text.is_none_or(|text| crate::model::parse_email(text).is_some());
-    require(is_valid, field, "expected one email address")
+    let Some(text) = text else { return Ok(()) };
+    let problem =
+        if text.is_empty() { describe_invalid_email(text) } else { "expected one email address" };
+    require(parse_email(text).is_some(), field, problem)
+}
+
+/// Checks a list of email addresses, and returns them bare.
+pub(super) fn parse_emails<'a>(texts: &'a [String], field: &str) -> Result<Vec<&'a str>> {
+    let parse = |(index, text): (usize, &'a String)| {
+        parse_email(text).ok_or_else(|| {
+            Error::invalid(field, format!("index {index} {}", describe_invalid_email(text)))
+        })
+    };
+    texts.iter().enumerate().map(parse).collect()
 }

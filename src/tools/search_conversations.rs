@@ -10,13 +10,13 @@ use super::{
     paged::{DEFAULT_PAGE_SIZE, check_page_size, is_page_truncated, paging},
     request::{declared, request, serialize_emails, trim_text},
     response_checks::check_no_embedded_error,
-    rules::{check_not_blank, require},
+    rules::{check_not_blank, parse_emails},
     scope,
 };
 use crate::{
     error::{Error, ErrorKind, Result},
     model::{
-        Conversation, normalize_email, parse_email,
+        AsEmail, Conversation, normalize_email,
         proto_json::{compute_fingerprint, response},
     },
 };
@@ -92,9 +92,9 @@ impl SearchConversationsRequest {
     /// Adds users by email address, not counting the caller. One finds the direct message with
     /// that user, and several find the group chats that hold them all. Named spaces are left out.
     #[must_use]
-    pub fn participants(mut self, emails: impl IntoIterator<Item: AsRef<str>>) -> Self {
+    pub fn participants(mut self, emails: impl IntoIterator<Item: AsEmail>) -> Self {
         self.participants
-            .extend(emails.into_iter().map(|email| normalize_email(email.as_ref()).to_owned()));
+            .extend(emails.into_iter().map(|email| normalize_email(email.as_email()).to_owned()));
         self
     }
 }
@@ -124,8 +124,7 @@ impl Tool for SearchConversationsRequest {
     fn validate(&self) -> Result<()> {
         check_page_size(self)?;
         check_not_blank(self.space_name_query.as_slice(), "spaceNameQuery")?;
-        let all_emails = self.participants.iter().all(|text| parse_email(text).is_some());
-        require(all_emails, "participants", "expected one email address in each item")?;
+        parse_emails(&self.participants, "participants")?;
         self.check_extra()
     }
 

@@ -8,7 +8,7 @@ use super::{
     Citation, CitedSource, Effect, Quota, Tool,
     citation::check_citations,
     declaration::{CONVERSATION, Declaration, Declared},
-    request::{declared, request},
+    request::{declared, from_id, request},
     response_checks::check_no_embedded_error,
     rules::{check_conversation_and_thread, require, unwrap_or_empty_id},
     scope,
@@ -16,7 +16,8 @@ use super::{
 use crate::{
     error::Result,
     model::{
-        ChatMessage, ConversationId, MessageText, ThreadId, User, UserType, proto_json::response,
+        ChatMessage, ConversationId, MessageId, MessageText, ThreadId, User, UserType,
+        proto_json::response,
     },
 };
 
@@ -57,14 +58,38 @@ response! {
     }
 }
 
+/// Where [`Client::send`](crate::Client::send) posts: a conversation, or a thread in one.
+///
+/// It converts from a [`Conversation`](crate::Conversation), a [`ConversationId`] or a
+/// [`ThreadId`], owned or borrowed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Destination {
+    conversation_id: ConversationId,
+    thread_id: Option<ThreadId>,
+}
+
+from_id!(Destination: ConversationId => |id| Self { conversation_id: id, thread_id: None });
+from_id!(Destination: ThreadId => |id: ThreadId| Self {
+    conversation_id: unwrap_or_empty_id(id.conversation()),
+    thread_id: Some(id),
+});
+
+impl Destination {
+    pub(crate) fn build_request(self, text: MessageText) -> SendMessageRequest {
+        let request = SendMessageRequest::new(self.conversation_id, text);
+        SendMessageRequest { thread_id: self.thread_id, ..request }
+    }
+}
+
 impl SendMessageRequest {
-    /// Starts a new thread. The text must not be blank, and may be 32,000 bytes as Markdown.
-    pub fn new(conversation: impl Into<ConversationId>, text: MessageText) -> Self {
-        Self::with_required(conversation.into(), text)
+    /// Starts a new thread. A string is plain text. The text must not be blank, and may be 32,000
+    /// bytes as Markdown.
+    pub fn new(conversation: impl Into<ConversationId>, text: impl Into<MessageText>) -> Self {
+        Self::with_required(conversation.into(), text.into())
     }
 
     /// Replies to a message in its thread or, if it has none, in its conversation.
-    pub fn reply_to(message: &ChatMessage, text: MessageText) -> Self {
+    pub fn reply_to(message: &ChatMessage, text: impl Into<MessageText>) -> Self {
         let request = Self::new(unwrap_or_empty_id(message.conversation()), text);
         Self { thread_id: message.thread_id.clone(), ..request }
     }
@@ -95,6 +120,14 @@ impl SendMessageRequest {
     pub fn footer_cited_sources(mut self, sources: impl IntoIterator<Item = CitedSource>) -> Self {
         self.footer_cited_sources.extend(sources);
         self
+    }
+
+    /// Whether the message has content that a list does not return, such as cards.
+    pub(crate) fn has_unlisted_content(&self) -> bool {
+        !(self.cards.is_empty()
+            && self.inline_citations.is_empty()
+            && self.footer_cited_sources.is_empty()
+            && self.extra.is_empty())
     }
 }
 
@@ -129,6 +162,10 @@ impl Tool for SendMessageRequest {
 
     fn check(&self, response: &SendMessageResponse) -> Result<()> {
         check_no_embedded_error(response.message.is_some(), &response.extra)
+    }
+
+    fn get_posted_id(response: &SendMessageResponse) -> Option<MessageId> {
+        response.message.as_ref()?.message_id.clone()
     }
 
     fn caller_in(response: &SendMessageResponse) -> Option<&User> {

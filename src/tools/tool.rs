@@ -124,6 +124,12 @@ pub trait Tool: Serialize + Send + Sync + 'static {
         None
     }
 
+    /// The id of the message in a response of `send_message`.
+    #[doc(hidden)]
+    fn get_posted_id(_response: &Self::Response) -> Option<crate::model::MessageId> {
+        None
+    }
+
     /// The request's extra arguments, so that they can be stored separately.
     #[doc(hidden)]
     fn extra_arguments_mut(&mut self) -> Vec<&mut Map<String, Value>> {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    model::{ConversationId, Membership, Role, normalize_email},
+    model::{AsEmail, ConversationId, Membership, Role, normalize_email},
 };
 
 request! {
@@ -34,12 +34,8 @@ request! {
 impl UpdateMembershipRequest {
     /// Gives a member this role. [`Role::Manager`] is an **owner**, who can delete the space. What
     /// Chat shows as a manager is [`Role::AssistantManager`].
-    pub fn new(
-        conversation: impl Into<ConversationId>,
-        email: impl AsRef<str>,
-        role: Role,
-    ) -> Self {
-        Self::with_required(conversation.into(), normalize_email(email.as_ref()).to_owned(), role)
+    pub fn new(conversation: impl Into<ConversationId>, email: impl AsEmail, role: Role) -> Self {
+        Self::with_required(conversation.into(), normalize_email(email.as_email()).to_owned(), role)
     }
 }
 

@@ -6,13 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::{
-    runtime::{MAX_DURATION, get_local_time},
-    transport::Timing,
-};
-
-/// How far two correct clocks may differ. `Date` has whole seconds, and a server may cache it.
-pub(super) const TOLERANCE: Duration = Duration::from_secs(2);
+pub(super) use crate::clock::{TOLERANCE, add, shift, subtract};
+use crate::{runtime::get_local_time, transport::Timing};
 
 /// The local clock and a response's `Date` at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,18 +68,6 @@ impl ClockOrigin {
 
 pub(super) fn is_within_tolerance(time: Timestamp, other: Timestamp) -> bool {
     time.duration_since(other).unsigned_abs() <= TOLERANCE
-}
-
-pub(super) fn shift(time: Timestamp, offset: SignedDuration) -> Timestamp {
-    time.saturating_add(offset).unwrap_or(time)
-}
-
-pub(super) fn add(time: Timestamp, duration: Duration) -> Timestamp {
-    time.saturating_add(duration.min(MAX_DURATION)).unwrap_or(time)
-}
-
-pub(super) fn subtract(time: Timestamp, duration: Duration) -> Timestamp {
-    time.saturating_sub(duration.min(MAX_DURATION)).unwrap_or(time)
 }
 
 /// The first time after `time`.

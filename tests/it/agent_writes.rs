@@ -288,6 +288,26 @@ async fn hook_decides_each_write_and_no_read() {
 }
 
 #[tokio::test]
+async fn denial_ends_a_write_with_no_request() {
+    let fixture = Fixture::with_messages(0);
+    fixture.fake.require_approval("send_message");
+    let arguments = json!({"conversationId": "Ops", "messageText": "Hi"});
+    let kit = build_toolkit(&fixture).defer_writes();
+    let write = kit.call("send_message", arguments.clone()).await.pending_write.unwrap();
+    let error = kit.execute_write(write.clone()).await.error.unwrap();
+    let denial = error.approval_request().unwrap().choice("DENY_ONCE");
+
+    let (kit, request_count) = (build_toolkit(&fixture), fixture.fake.requests().len());
+    for output in [
+        kit.execute_write_with_answer(write, denial.clone()).await,
+        kit.call_with_answer("send_message", arguments, denial).await,
+    ] {
+        assert_eq!(output.error.unwrap().kind(), ErrorKind::ApprovalDenied);
+    }
+    assert_eq!(fixture.fake.requests().len(), request_count);
+}
+
+#[tokio::test]
 async fn only_the_program_can_answer_an_approval() {
     let fixture = Fixture::with_messages(0);
     fixture.fake.require_approval("send_message");

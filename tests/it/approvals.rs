@@ -115,28 +115,33 @@ async fn serialized_approval_request_applies_only_to_the_original_call() {
 }
 
 #[tokio::test]
-async fn denial_returns_approval_denied_regardless_of_server_response() {
-    for (response, may_be_applied) in [
-        (MockResponse::tool_error("Abgelehnt", json!(null)), false),
-        (MockResponse::empty(503), false),
-        (MockResponse::close_connection(), false),
-        (MockResponse::json(EMPTY_SUCCESS), true),
-        (build_input_required_response(build_enum_form()), false),
-    ] {
-        let server = MockServer::start_scripted([
-            build_input_required_response(build_enum_form()),
-            response,
-        ])
-        .await;
-        let error = build_client_with_choice(server.create_builder(), "DENY_ONCE")
-            .send_message(build_hello_request())
-            .await
-            .unwrap_err();
-        assert_eq!(
-            (error.kind(), error.may_have_been_applied(), server.get_request_count()),
-            (ErrorKind::ApprovalDenied, may_be_applied, 2)
-        );
-    }
+async fn approvers_denial_ends_the_call_with_no_further_request() {
+    let server = MockServer::start_scripted([
+        build_input_required_response(build_enum_form()),
+        MockResponse::json(EMPTY_SUCCESS),
+    ])
+    .await;
+    let chat = build_client_with_choice(server.create_builder(), "DENY_ONCE");
+    let error = chat.send_message(build_hello_request()).await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.may_have_been_applied(), server.get_request_count()),
+        (ErrorKind::ApprovalDenied, false, 1)
+    );
+}
+
+#[tokio::test]
+async fn denied_send_is_not_posted_after_another_is_always_allowed() {
+    let Fixture { fake, ops, chat, .. } = Fixture::with_messages(0);
+    fake.require_approval("send_message");
+    fake.offer_allow_always("send_message");
+    let ask =
+        async |text| chat.send(&ops, text).await.unwrap_err().approval_request().unwrap().clone();
+    let (allowed, denied) = (ask("allowed").await, ask("denied").await);
+
+    chat.send(&ops, "allowed").answer(allowed.choice("ALLOW_TOOL_ALWAYS")).await.unwrap();
+    let error = chat.send(&ops, "denied").answer(denied.choice("DENY_ONCE")).await.unwrap_err();
+    assert_eq!((error.kind(), chat.request_count()), (ErrorKind::ApprovalDenied, 3));
+    assert_eq!(Vec::from_iter(fake.messages(&ops).iter().map(ChatMessage::text)), ["allowed"]);
 }
 
 #[tokio::test]

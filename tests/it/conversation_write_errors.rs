@@ -233,3 +233,29 @@ async fn echoed_name_or_other_missing_resource_is_not_an_unknown_tool() {
         }
     }
 }
+
+#[tokio::test]
+async fn only_a_taken_name_or_an_existing_member_already_exists() {
+    let Fixture { fake, omar, ops, chat, .. } = Fixture::with_messages(0);
+    let add_omar = async || {
+        chat.add_membership(AddMembershipRequest::for_user(&ops, &omar)).await.unwrap_err()
+    };
+    assert!(add_omar().await.is_already_exists());
+    fake.script([chatmcp::testing::Fault::Status(409)]);
+    assert!(!add_omar().await.is_already_exists());
+}
+
+#[test]
+fn reaction_is_exactly_one_emoji() {
+    let id: MessageId = "spaces/S/messages/M".parse().unwrap();
+    let is_valid = |emoji: &str| AddReactionRequest::new(id.clone(), emoji).validate().is_ok();
+    let scotland = "🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}";
+    for emoji in ["👍", " 👍🏽\u{200e}", "❤", "❤️", "🇮🇱", "1️⃣", "👩🏽‍💻", "🏳️‍🌈", "👨‍👩‍👧", scotland]
+    {
+        assert!(is_valid(emoji), "{emoji:?}");
+    }
+    for text in ["✅ done", "👍👍", "\u{fe0f}", "🇮", "🇮🇱🇮🇱", "1", "é", "好", ":+1:", "👍!"]
+    {
+        assert!(!is_valid(text), "{text:?}");
+    }
+}

@@ -97,6 +97,7 @@ async fn taken_name_is_rejected_and_creates_nothing() {
     let request = CreateConversationRequest::named_space("Ops").history_on(true);
     let error = chat.create_conversation(request).await.unwrap_err();
     assert_eq!((error.reason(), error.may_have_been_applied()), (Some("ALREADY_EXISTS"), false));
+    assert!(error.is_already_exists());
     assert_eq!(count_spaces(&chat).await, 1);
 }
 

@@ -161,3 +161,51 @@ async fn find_conversation_rejects_a_recipient_list_without_a_request() {
 fn percent_encoded_mailto_recipient_is_rejected() {
     assert!("mailto:omar%2Bops@example.com".parse::<UserId>().is_err());
 }
+
+#[tokio::test]
+async fn user_stands_for_its_email_address() {
+    let Fixture { fake, omar, chat, .. } = Fixture::with_messages(0);
+    let noor = fake.person("Noor", "noor@example.com");
+    let users = vec![omar.clone()];
+    let space = chat
+        .create_conversation(CreateConversationRequest::named_space("INC-7").members(&users))
+        .await
+        .unwrap();
+    chat.add_membership(AddMembershipRequest::for_user(&space, &noor)).await.unwrap();
+    chat.update_membership(UpdateMembershipRequest::new(&space, &noor, Role::Manager))
+        .await
+        .unwrap();
+    chat.remove_membership(RemoveMembershipRequest::by_email(&space, &omar)).await.unwrap();
+    let members = chat.list_memberships(&space).await.unwrap().memberships;
+    assert_eq!((members.len(), members[1].member.as_ref()), (2, Some(&noor)));
+
+    let created =
+        chat.create_conversation(CreateConversationRequest::direct_message(&noor)).await.unwrap();
+    let found =
+        chat.search_conversations(SearchConversationsRequest::new().participants([&noor])).await;
+    assert_eq!(found.unwrap().conversations, [created]);
+}
+
+#[tokio::test]
+async fn user_without_an_email_address_is_rejected_before_any_request() {
+    let Fixture { fake, ops, chat, .. } = Fixture::with_messages(0);
+    let app = fake.app("Pager");
+    let credentials = Credentials::access_token(TOKEN).set_user_email(&app);
+    for error in [
+        chat.add_membership(AddMembershipRequest::for_user(&ops, &app)).await.unwrap_err(),
+        chat.update_membership(UpdateMembershipRequest::new(&ops, &app, Role::Member))
+            .await
+            .unwrap_err(),
+        chat.remove_membership(RemoveMembershipRequest::by_email(&ops, &app)).await.unwrap_err(),
+        chat.create_conversation(CreateConversationRequest::direct_message(&app))
+            .await
+            .unwrap_err(),
+        chat.search_conversations(SearchConversationsRequest::new().participants([&app]))
+            .await
+            .unwrap_err(),
+        chat.with_credentials(credentials).me().await.unwrap_err(),
+    ] {
+        assert_contains(error, "has no email address");
+    }
+    assert_eq!(chat.request_count(), 0);
+}

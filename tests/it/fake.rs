@@ -285,3 +285,9 @@ async fn edits_deletions_and_new_names_show_in_later_reads() {
         fixture.chat.add_reaction(AddReactionRequest::new(&deleted, "👍")).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NotFound);
 }
+
+#[test]
+#[should_panic(expected = "no tool `send_mesage`; expected one of search_messages")]
+fn setting_for_an_unknown_tool_panics_with_the_list_of_tools() {
+    FakeChat::start().require_approval("send_mesage");
+}

@@ -23,10 +23,10 @@ fn list_unshown_bodies(report: &MarkReport) -> Vec<&str> {
 }
 
 #[tokio::test]
-async fn digest_of_three_conversations_takes_at_most_six_requests() {
+async fn digest_of_three_conversations_takes_a_request_for_each_page_and_one_write() {
     // The user's own later message takes one search to identify its sender.
     for (message_count, has_own_message, request_count) in
-        [(1, false, 5), (1, true, 6), (60, false, 6)]
+        [(1, false, 5), (1, true, 6), (60, false, 9)]
     {
         let fixture = Fixture::with_messages(0);
         let Fixture { fake, dana, omar, ops, chat } = &fixture;
@@ -104,14 +104,85 @@ async fn message_posted_during_an_approval_is_marked_unread_again() {
     let chat = fixture.chat.with_approver(move |request: ApprovalRequest| {
         fake.post(&ops, &omar, "late root");
         fake.reply(&root, &omar, "late reply");
-        async move {
-            advance_clock(ms(5000)).await;
-            request.choice("ALLOW_ONCE")
-        }
+        async move { request.choice("ALLOW_ONCE") }
     });
     assert_eq!(chat.mark_messages_as_read(&shown).await.unwrap().marked.len(), 2);
     let unread = Vec::from_iter(list_unread(&fixture).await.iter().map(ChatMessage::text));
     assert_eq!(unread, ["late reply", "late root"]);
+}
+
+fn add_app(fixture: &Fixture) -> User {
+    let app = fixture.fake.app("Pager");
+    fixture.fake.join(&fixture.ops, &app);
+    app
+}
+
+#[tokio::test]
+async fn alert_far_back_between_shown_messages_is_reported() {
+    for (later_count, is_muted) in [(60, false), (60, true), (700, false)] {
+        let fixture = Fixture::with_messages(0);
+        let Fixture { fake, ops, chat, .. } = &fixture;
+        let mut shown = vec![fixture.post_message("first")];
+        let alert = fake.post(ops, &add_app(&fixture), "alert");
+        shown.extend((0..later_count).map(|n| fixture.post_message(n)));
+        if is_muted {
+            chat.call(UpdateNotificationSettingsRequest::mute(ops, MuteSetting::Muted))
+                .await
+                .unwrap();
+        }
+        let report = chat.mark_messages_as_read(&shown).await.unwrap();
+        assert_eq!((report.unshown, count_requests(fake, "mark_as_read")), (vec![alert], 0));
+    }
+}
+
+#[tokio::test]
+async fn first_unread_message_beyond_the_page_limit_is_unverified() {
+    let fixture = Fixture::with_messages(0);
+    let first = fixture.post_message("first");
+    (0..600).for_each(|n| _ = fixture.fake.post(&fixture.ops, &fixture.dana, n));
+    let shown = [first, fixture.post_message("last")];
+    let report = fixture.chat.mark_messages_as_read(&shown).await.unwrap();
+    assert!(matches!(report.left_unread[..], [(_, LeftUnreadReason::Unverified), _]));
+}
+
+#[tokio::test]
+async fn one_report_names_every_message_that_must_be_shown() {
+    let fixture = Fixture::with_messages(0);
+    let Fixture { fake, ops, chat, .. } = &fixture;
+    let (app, mut shown) = (add_app(&fixture), vec![fixture.post_message("shown")]);
+    let unshown = [fake.post(ops, &app, "a"), fixture.post_message("b"), fake.post(ops, &app, "c")];
+    let report = chat.mark_messages_as_read(&shown).await.unwrap();
+    assert_eq!((report.left_unread.len(), &report.unshown[..]), (1, &unshown[..]));
+
+    shown.extend(report.unshown);
+    assert_eq!(chat.mark_messages_as_read(&shown).await.unwrap().marked.len(), 4);
+}
+
+#[tokio::test]
+async fn failure_of_a_later_batch_may_have_been_applied() {
+    // Each script fails a request of the eleventh conversation, which is in the second batch.
+    for (tool, success_count) in [("list_messages", 10), ("mark_as_read", 1)] {
+        let Fixture { fake, dana, omar, chat, .. } = Fixture::with_messages(0);
+        let post = |n: i32| fake.post(&fake.space(&n.to_string(), [&dana, &omar]), &omar, n);
+        let shown = Vec::from_iter((0..11).map(post));
+        fake.script_for(
+            tool,
+            [vec![Fault::None; success_count], vec![Fault::Status(403)]].concat(),
+        );
+        let error = chat.mark_messages_as_read(&shown).await.unwrap_err();
+        assert_eq!((error.tool(), error.may_have_been_applied()), (Some(tool), true));
+    }
+}
+
+#[tokio::test]
+async fn quota_that_ends_during_the_recheck_may_have_been_applied() {
+    let Fixture { fake, ops, chat, .. } = Fixture::with_messages(1);
+    fake.require_approval("mark_as_read");
+    // The search, the list, the question and the write.
+    fake.set_daily_quota(4);
+    let chat = chat.with_approver(async |request: ApprovalRequest| request.choice("ALLOW_ONCE"));
+    let error = chat.mark_messages_as_read(&fake.messages(&ops)).await.unwrap_err();
+    assert!(error.is_daily_limit() && error.may_have_been_applied());
 }
 
 #[tokio::test]

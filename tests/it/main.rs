@@ -46,6 +46,7 @@ mod requests;
 mod responses;
 mod retries;
 mod rmcp_server;
+mod sent;
 mod service_errors;
 mod simulation;
 mod soak;

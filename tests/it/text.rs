@@ -1,5 +1,6 @@
 //! Plain text stays text, as a real Markdown parser reads it.
 
+use crate::support::Fixture;
 use chatmcp::{
     ChatMessage, Citation, CitedSource, Link, Mention, MessageText, SendMessageRequest, Tool,
 };
@@ -418,4 +419,62 @@ proptest! {
         }
         prop_assert!(read_items.next().is_none(), "{:?}", list);
     }
+}
+
+#[tokio::test]
+async fn string_is_sent_as_plain_text_to_a_conversation_or_a_thread() {
+    let Fixture { ops, chat, .. } = Fixture::with_messages(0);
+    let text = "**not bold** <users/all>".to_owned();
+    let root = chat.send(&ops, &text).await.unwrap().message.unwrap();
+    let in_thread = chat.send(root.thread_id.as_ref().unwrap(), text.as_str()).await.unwrap();
+    let reply = chat.reply(&root, text.clone()).await.unwrap();
+    for message in [in_thread.message.unwrap(), reply.message.unwrap()] {
+        assert_eq!((message.text(), &message.thread_id), (text.clone(), &root.thread_id));
+    }
+}
+
+#[tokio::test]
+async fn oversized_text_has_a_hint_to_send_parts() {
+    let Fixture { ops, chat, .. } = Fixture::with_messages(0);
+    let error = chat.send(&ops, "a".repeat(32_001)).await.unwrap_err();
+    assert_contains(error.hint().unwrap(), "32000 bytes");
+    assert_contains(error.hint().unwrap(), "in parts");
+}
+
+#[test]
+fn chat_markdown_breaks_lines_and_leaves_code_unchanged() {
+    for (markdown, expected) in [
+        ("a\r\nb  \nc\n\n- d\n- e\n  f", "a  \nb  \nc\n\n- d\n- e  \n  f"),
+        ("```\na\n|b|\n|-|\n```\n@[Dana]", "```\na\n|b|\n|-|\n```\n@[Dana]"),
+        ("a | b\nc | d", "a | b  \nc | d"),
+    ] {
+        assert_eq!(MessageText::chat_markdown(markdown).to_string(), expected);
+    }
+}
+
+#[test]
+fn chat_markdown_turns_a_table_into_a_code_block_and_loses_no_text() {
+    for (markdown, expected) in [
+        ("Plan:\n|a|b|\n|-|-|\n|1|2|\nThen\ngo", "Plan:\n```\na  b\n-  -\n1  2\n```\nThen  \ngo"),
+        ("a|b\n-|:-:\n**x**|`c\\|d`|extra", "```\na   b\n-  ---  -----\nx  c|d  extra\n```"),
+        (
+            "|#|n|\n|-|-|\n|> 5|[l](http://a.b)|",
+            "```\n#    n\n---  --------------\n> 5  l (http://a.b)\n```",
+        ),
+        ("> |a|\n> |-|\n> |1|\n\nb", "> ```\n> a\n> -\n> 1\n> ```\n\nb"),
+        ("1. |a|\n   |-|\n   |1|\n2. b", "1. ```\n   a\n   -\n   1\n   ```\n2. b"),
+        ("|a|\n|-|\n\nb", "```\na\n```\n\nb"),
+    ] {
+        assert_eq!(MessageText::chat_markdown(markdown).to_string(), expected);
+    }
+}
+
+#[test]
+fn table_cells_are_plain_text_in_columns_of_equal_display_width() {
+    let text = MessageText::new().table([["名前", "Note"], ["a\nb", "``` <users/all>"]]);
+    assert_eq!(
+        text.to_string(),
+        "\n````\n名前  Note\n----  ---------------\na b   ``` <\u{2060}users/all>\n````\n"
+    );
+    assert_eq!(MessageText::plain("a").table([[""]; 2]), MessageText::plain("a"));
 }

@@ -1,4 +1,4 @@
-//! Markdown as a language model writes it: a newline is a line break, and `@[Name]` a mention.
+//! Markdown in which `@[Name]` stands for a mention.
 
 use std::ops::Range;
 
@@ -9,26 +9,20 @@ use super::mask::{mask, unmask};
 pub(crate) struct Draft {
     /// Masked, so that it parses as a received body does.
     source: String,
-    /// In order, and not overlapping.
-    edits: Vec<(Range<usize>, Edit)>,
-}
-
-enum Edit {
-    HardBreak,
-    Mention(String),
+    /// The range and the name of each mention, in order and not overlapping.
+    mentions: Vec<(Range<usize>, String)>,
 }
 
 impl Draft {
     pub fn parse(markdown: &str) -> Self {
         let source = mask(markdown);
-        let mut edits = Vec::new();
+        let mut mentions = Vec::new();
         // In order, and not nested.
         let mut literal_ranges: Vec<Range<usize>> = Vec::new();
         for (event, range) in
             Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH).into_offset_iter()
         {
             match event {
-                Event::SoftBreak => edits.push((range.start..range.start, Edit::HardBreak)),
                 Event::Code(_)
                 | Event::InlineHtml(_)
                 | Event::Start(Tag::CodeBlock(_) | Tag::Link { .. })
@@ -53,35 +47,24 @@ impl Draft {
             if !is_literal {
                 previous_end = range.end;
                 let name = unmask(&source[name_start..name_start + length]).into_owned();
-                edits.push((range, Edit::Mention(name)));
+                mentions.push((range, name));
             }
         }
-        edits.sort_by_key(|(range, _)| range.start);
-        Self { source, edits }
+        Self { source, mentions }
     }
 
     /// The names in `@[…]`, in order.
     pub fn list_names(&self) -> impl Iterator<Item = &str> {
-        self.edits.iter().filter_map(|(_, edit)| match edit {
-            Edit::Mention(name) => Some(name.as_str()),
-            Edit::HardBreak => None,
-        })
+        self.mentions.iter().map(|(_, name)| name.as_str())
     }
 
     /// Returns the Markdown to send, with `format_mention(index)` instead of each `@[…]`.
     pub fn render(&self, format_mention: impl Fn(usize) -> String) -> String {
         let mut markdown = String::new();
         let mut copied = 0;
-        let mut mention_count = 0;
-        for (range, edit) in &self.edits {
+        for (index, (range, _)) in self.mentions.iter().enumerate() {
             markdown.push_str(&unmask(&self.source[copied..range.start]));
-            match edit {
-                Edit::HardBreak => markdown.push_str("  "),
-                Edit::Mention(_) => {
-                    markdown.push_str(&format_mention(mention_count));
-                    mention_count += 1;
-                }
-            }
+            markdown.push_str(&format_mention(index));
             copied = range.end;
         }
         markdown + &unmask(&self.source[copied..])
@@ -97,11 +80,6 @@ mod tests {
     }
 
     #[test]
-    fn soft_breaks_become_hard_breaks() {
-        assert_eq!(render("a\r\nb  \nc\n\n- d\n- e\n  f"), "a  \nb  \nc\n\n- d\n- e  \n  f");
-    }
-
-    #[test]
     fn code_and_links_are_unchanged() {
         for markdown in
             ["```\n@[a]\nb\n```", "    @[a]\n    b", "`@[a]`", "\\@[a]", "@[a](http://b)", "@[a"]
@@ -112,6 +90,6 @@ mod tests {
 
     #[test]
     fn mentions_are_replaced_in_order() {
-        assert_eq!(render("@[a b]: hi\n@[@[c]"), "<0>: hi  \n@[<1>");
+        assert_eq!(render("@[a b]: hi\n@[@[c]"), "<0>: hi\n@[<1>");
     }
 }

@@ -16,7 +16,7 @@ pub(super) const MARKER: char = '\u{fdd0}';
 const MAX_NESTING_BYTES: usize = 64;
 
 /// Adds the markers, and makes every line end with `\n`.
-pub(super) fn mask(markdown: &str) -> String {
+pub(in crate::model) fn mask(markdown: &str) -> String {
     let markdown = normalize_newlines(markdown).replace(MARKER, "\u{fffd}");
     let mut masked = String::with_capacity(markdown.len());
     for line in markdown.split_inclusive('\n') {
@@ -31,7 +31,7 @@ pub(super) fn mask(markdown: &str) -> String {
     masked
 }
 
-pub(super) fn unmask(text: &str) -> Cow<'_, str> {
+pub(in crate::model) fn unmask(text: &str) -> Cow<'_, str> {
     if text.contains(MARKER) { text.replace(MARKER, "").into() } else { text.into() }
 }
 

@@ -15,6 +15,7 @@ mod urls;
 
 #[cfg(feature = "agent")]
 pub(crate) use draft::Draft;
+pub(super) use mask::{mask, unmask};
 pub(super) use parsed::Body;
 pub use parts::{Link, Mention};
 pub(super) use reader::parse_markdown;

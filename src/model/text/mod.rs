@@ -1,9 +1,11 @@
 //! The text of a message to send.
 
+mod chat_markdown;
 mod code;
 mod escape;
 mod limits;
 mod render;
+mod table;
 
 use std::{collections::HashSet, fmt};
 
@@ -11,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use self::{
     escape::{escape_inline, join_lines, starts_entity},
-    limits::{EVERYONE_IS_FORBIDDEN, check_markdown},
+    limits::{EVERYONE_IS_FORBIDDEN, check_markdown, check_size},
     render::{Block, Piece, Style, render, render_item},
 };
 use super::{Mention, UserId, is_email, is_padding, link::is_key, parse_web_url};
@@ -19,10 +21,11 @@ use crate::error::{Error, Result};
 
 /// What a message says: plain text, Markdown, or a composition of pieces.
 ///
-/// Chat reads a message as Markdown with tags for mentions, so a bare string does not convert to
-/// this type: you say which it is. Text given to anything but [`markdown`](Self::markdown) cannot
-/// format, link under another label, mention anyone or form a tag. `Display` and `Serialize` give
-/// the Markdown that is sent, and deserialised text is Markdown.
+/// Chat reads a message as Markdown with tags for mentions. A string converts to this type as plain
+/// text, which cannot format, link under another label, mention anyone or form a tag. The same is
+/// true of the text given to any method but [`markdown`](Self::markdown) and
+/// [`chat_markdown`](Self::chat_markdown). `Display` and `Serialize` give the Markdown that is
+/// sent, and deserialised text is Markdown.
 ///
 /// ```
 /// use chatmcp::MessageText;
@@ -35,10 +38,6 @@ use crate::error::{Error, Result};
 ///     text.to_string(),
 ///     r#"<chat-user data-email="dana@example.com"/> **Alert:** \*\*urgent\*\* &lt;users/all>"#,
 /// );
-/// ```
-///
-/// ```compile_fail
-/// let text: chatmcp::MessageText = "plain or Markdown?".into();
 /// ```
 ///
 /// A bad piece, such as a mention of nobody, is reported when the message is sent, before any I/O,
@@ -67,6 +66,21 @@ impl MessageText {
     /// [`ChatMessage::mentions`](crate::ChatMessage::mentions) would return it.
     pub fn markdown(markdown: impl Into<String>) -> Self {
         Self { pieces: vec![Piece::Markdown(markdown.into())], problem: None }
+    }
+
+    /// Markdown as people and language models write it in a chat. Use it only for text you trust.
+    ///
+    /// It differs from [`markdown`](Self::markdown) in two ways. A newline is a line break, where
+    /// Markdown would show a space. A table becomes an aligned code block, because Chat has no
+    /// tables; its cells lose their formatting, and a mention in a cell notifies nobody. Code is
+    /// unchanged.
+    ///
+    /// ```
+    /// let text = chatmcp::MessageText::chat_markdown("**Done**\nNext: QA\n\n| Job | Time |\n|-|-:|\n| build | 7 |");
+    /// assert_eq!(text.to_string(), "**Done**  \nNext: QA\n\n```\nJob    Time\n-----  ----\nbuild     7\n```");
+    /// ```
+    pub fn chat_markdown(markdown: impl AsRef<str>) -> Self {
+        Self::markdown(chat_markdown::convert_chat_markdown(markdown.as_ref()))
     }
 
     /// Appends plain text.
@@ -153,6 +167,21 @@ impl MessageText {
     #[must_use]
     pub fn code_block(self, code: impl AsRef<str>) -> Self {
         self.push(Piece::CodeBlock(code::format_block(code.as_ref())))
+    }
+
+    /// Appends a table as a code block with aligned columns, because Chat has no tables.
+    ///
+    /// The first row is the header. Each cell is plain text on one line. A table with no text
+    /// appends nothing.
+    ///
+    /// ```
+    /// let text = chatmcp::MessageText::new().table([["Service", "State"], ["api", "*down*"]]);
+    /// assert_eq!(text.to_string().trim(), "```\nService  State\n-------  ------\napi      *down*\n```");
+    /// ```
+    #[must_use]
+    pub fn table(self, rows: impl IntoIterator<Item: IntoIterator<Item: AsRef<str>>>) -> Self {
+        let table = table::format_table(rows, &[]);
+        if table.trim().is_empty() { self } else { self.code_block(table) }
     }
 
     /// Appends a link to an `http` or `https` URL, with a plain label on one line.
@@ -277,8 +306,31 @@ impl MessageText {
         if self.is_blank() {
             return Err(Error::invalid("messageText", "is empty"));
         }
-        check_markdown(&render(&self.pieces), citation_ids)
+        let markdown = render(&self.pieces);
+        check_size(&markdown)?;
+        check_markdown(&markdown, citation_ids)
             .map_err(|problem| Error::invalid("messageText", problem))
+    }
+}
+
+impl From<&str> for MessageText {
+    /// Plain text, as from [`MessageText::plain`].
+    fn from(text: &str) -> Self {
+        Self::plain(text)
+    }
+}
+
+impl From<&String> for MessageText {
+    /// Plain text, as from [`MessageText::plain`].
+    fn from(text: &String) -> Self {
+        Self::plain(text)
+    }
+}
+
+impl From<String> for MessageText {
+    /// Plain text, as from [`MessageText::plain`].
+    fn from(text: String) -> Self {
+        Self::plain(text)
     }
 }
 

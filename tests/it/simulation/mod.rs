@@ -3,6 +3,7 @@
 //! The `requests` benchmark uses it too. It shares no code with `FakeChat`.
 
 pub mod history;
+pub mod paused_clock;
 pub mod runner;
 mod server;
 pub mod workday;

@@ -2,23 +2,18 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{
-        Arc, Mutex, MutexGuard,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
-use chatmcp::{Client, ConversationId, Credentials, Watch, WatchEvent};
-use tokio::{sync::Notify, task::yield_now, time::timeout};
+use chatmcp::{Client, ConversationId, Watch, WatchEvent};
+use tokio::time::timeout;
 
 use super::{
     history::History,
+    paused_clock::run_on_paused_clock,
     server::{Server, format_conversation_id},
 };
-
-/// How often the runtime polls its tasks and sockets after a response, before time may pass.
-const IDLE_YIELD_COUNT: usize = 8;
 
 pub struct Simulation {
     pub chat: Client,
@@ -32,49 +27,14 @@ pub struct Simulation {
 }
 
 /// Runs `job` on a paused clock.
-///
-/// Tokio advances that clock whenever every task waits, also for a socket. So a task keeps the
-/// runtime busy while a request is in flight.
 pub fn simulate<T>(history: History, job: impl AsyncFnOnce(&mut Simulation) -> T) -> T {
-    let (client_slot, wakeup) = (Arc::new(Mutex::new(None::<Client>)), Arc::new(Notify::new()));
-    let processed_count = Arc::new(AtomicU64::new(0));
-    let hook_state = (Arc::clone(&client_slot), Arc::clone(&wakeup), Arc::clone(&processed_count));
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    builder.enable_all().start_paused(true).on_thread_park(move || {
-        let (client, wakeup, processed_count) = &hook_state;
-        let sent_count = client.lock().unwrap().as_ref().map_or(0, Client::request_count);
-        if sent_count != processed_count.load(Ordering::Relaxed) {
-            wakeup.notify_one();
-        }
-    });
-    builder.build().unwrap().block_on(async {
-        let (server, url) = Server::start(history).await;
-        let credentials = Credentials::access_token("token");
-        let chat = Client::builder().endpoint(url).credentials(credentials).build().unwrap();
-        *client_slot.lock().unwrap() = Some(chat.clone());
-        let (shared, client) = (Arc::clone(&server), chat.clone());
-        let block_clock = async move {
-            loop {
-                wakeup.notified().await;
-                let (mut idle_count, mut total_count) = (0, 0);
-                while idle_count < IDLE_YIELD_COUNT {
-                    yield_now().await;
-                    let handled_count = shared.lock().unwrap().request_times.len() as u64;
-                    let previous = processed_count.swap(handled_count, Ordering::Relaxed);
-                    let is_idle = previous == handled_count && previous == client.request_count();
-                    idle_count = if is_idle { idle_count + 1 } else { 0 };
-                    total_count += 1;
-                    assert!(total_count < 5_000_000, "a request never reached the server");
-                }
-            }
-        };
-        let clock_blocker = tokio::spawn(block_clock);
-        let (deliveries, order, events) = Default::default();
-        let mut simulation = Simulation { chat, server, deliveries, order, events };
-        let output = job(&mut simulation).await;
-        assert!(!clock_blocker.is_finished(), "the clock ran during a request");
-        output
-    })
+    run_on_paused_clock(
+        || Server::new(history),
+        async |chat, server| {
+            let (deliveries, order, events) = Default::default();
+            job(&mut Simulation { chat, server, deliveries, order, events }).await
+        },
+    )
 }
 
 impl Simulation {

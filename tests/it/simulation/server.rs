@@ -1,19 +1,13 @@
 //! Serves a [`History`] at the paused clock's time.
 
-use std::{
-    io,
-    sync::{Arc, Mutex},
-};
-
-use chatmcp::jiff::{SignedDuration, Timestamp, fmt::rfc2822::DateTimePrinter};
+use chatmcp::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::{TcpListener, TcpStream},
-    time::Instant,
-};
+use tokio::time::Instant;
 
-use super::history::History;
+use super::{
+    history::History,
+    paused_clock::{SimulatedServer, format_response},
+};
 
 pub struct Server {
     pub history: History,
@@ -32,26 +26,16 @@ pub fn format_conversation_id(index: usize) -> String {
 }
 
 impl Server {
-    /// Returns the server and its URL.
-    pub async fn start(history: History) -> (Arc<Mutex<Self>>, String) {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}/mcp/v1", listener.local_addr().unwrap());
+    pub fn new(history: History) -> Self {
         let now = Timestamp::now() - SignedDuration::from_secs_f64(history.local_clock_error);
-        let server = Arc::new(Mutex::new(Self {
+        Self {
             history,
             request_times: Vec::new(),
             complete_list_times: Vec::new(),
             started_at: Instant::now(),
             start_time: Timestamp::from_microsecond(now.as_microsecond()).unwrap(),
             rng: fastrand::Rng::with_seed(1),
-        }));
-        let shared = Arc::clone(&server);
-        tokio::spawn(async move {
-            while let Ok((socket, _)) = listener.accept().await {
-                tokio::spawn(serve_connection(socket, Arc::clone(&shared)));
-            }
-        });
-        (server, url)
+        }
     }
 
     pub fn get_time(&self) -> f64 {
@@ -61,8 +45,9 @@ impl Server {
     pub fn to_timestamp(&self, time: f64) -> Timestamp {
         self.start_time + SignedDuration::from_micros((time * 1e6).round() as i64)
     }
+}
 
-    /// The HTTP response, or `None` to close the connection.
+impl SimulatedServer for Server {
     fn handle_request(&mut self, request: &Value) -> Option<String> {
         let now = self.get_time();
         self.request_times.push(now);
@@ -87,14 +72,11 @@ impl Server {
         };
         let date_error = self.history.date_errors.iter().find(|(range, _)| range.contains(&now));
         let date = self.to_timestamp(now + date_error.map_or(0.0, |(_, error)| *error));
-        let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&date).unwrap();
-        let body = json!({"jsonrpc": "2.0", "id": request["id"], "result": result}).to_string();
-        Some(format!(
-            "HTTP/1.1 {status} X\r\nDate: {date}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        ))
+        Some(format_response(request, status, date, result))
     }
+}
 
+impl Server {
     fn list_spaces(&mut self, arguments: &Value, now: f64) -> Value {
         let is_withheld = self.history.withheld_lists.iter().any(|range| range.contains(&now));
         let offset = arguments["pageToken"].as_str().map_or(0, |token| token.parse().unwrap());
@@ -170,21 +152,5 @@ impl Server {
             data["nextPageToken"] = json!(json!((offset + page_size, now)).to_string());
         }
         Ok(data)
-    }
-}
-
-async fn serve_connection(socket: TcpStream, server: Arc<Mutex<Server>>) -> io::Result<()> {
-    socket.set_nodelay(true)?;
-    let mut socket = BufReader::new(socket);
-    loop {
-        let (mut line, mut length) = (String::new(), None);
-        while socket.read_line(&mut line).await? > 2 {
-            length = length.or(line.strip_prefix("content-length:").map(|it| it.trim().parse()));
-            line.clear();
-        }
-        let mut body = vec![0; length.ok_or(io::ErrorKind::UnexpectedEof)?.unwrap()];
-        socket.read_exact(&mut body).await?;
-        let response = server.lock().unwrap().handle_request(&serde_json::from_slice(&body)?);
-        socket.write_all(response.ok_or(io::ErrorKind::ConnectionAborted)?.as_bytes()).await?;
     }
 }

@@ -36,3 +36,20 @@ pub async fn run_in_virtual_time<T>(
         () = advance_clock => panic!("the simulation exceeded 120 s of real time"),
     }
 }
+
+/// Runs `future` against a server on another thread, with Tokio's clock 50 times faster. That is
+/// slow enough for no request on loopback to time out.
+pub async fn skip_delays<T>(future: impl Future<Output = T>) -> T {
+    let advance_clock = async {
+        // The first response measures the server's clock, which does not follow Tokio's.
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        loop {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            super::advance_clock(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::select! {
+        output = future => output,
+        () = advance_clock => unreachable!(),
+    }
+}

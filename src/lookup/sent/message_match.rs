@@ -2,6 +2,8 @@
 //!
 //! The server rewrites a body: it wraps and escapes text, and gives a mention an id and a name.
 
+use std::collections::HashSet;
+
 use crate::model::{ChatMessage, Link, User, UserId, collapse_whitespace, is_email};
 
 /// Replaces a tag in masked text.
@@ -30,6 +32,15 @@ pub(super) fn compare_text(sent: &ChatMessage, listed: &ChatMessage) -> Match {
     let pattern = mask_tags(sent, &REWRITTEN_TAGS);
     let text = mask_tags(listed, &[]);
     if matches_pattern(&pattern, &text) { Match::Unknown } else { Match::Different }
+}
+
+/// Whether `listed` has every ordinary word of `sent`. A rewrite of markup, list numbers or emoji
+/// codes keeps those.
+pub(super) fn may_be_rewritten(sent: &ChatMessage, listed: &ChatMessage) -> bool {
+    let (sent, listed) = (mask_tags(sent, &REWRITTEN_TAGS), listed.text());
+    let listed_words = HashSet::<&str>::from_iter(listed.split(|c: char| !c.is_alphabetic()));
+    let mut words = sent.split_whitespace().filter(|word| word.chars().all(char::is_alphabetic));
+    words.all(|word| listed_words.contains(word))
 }
 
 /// Compares whom the mentions name. `members` relate email addresses to ids.
