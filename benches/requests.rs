@@ -5,74 +5,78 @@ mod common;
 #[path = "../tests/it/simulation/mod.rs"]
 mod simulation;
 
-use chatmcp::{jiff::Timestamp, testing::ListOrder, *};
-use common::distributions::{DISTRIBUTIONS, build_seeded_fake};
-use futures_util::{Stream, TryStreamExt};
+use chatmcp::{jiff::Timestamp, *};
+use common::distributions::{DISTRIBUTIONS, sample_times};
 use simulation::{
+    activity::generate_times,
     history::{History, MINUTE},
+    read_costs::{CostMeter, READ_KINDS, ReadKind},
     runner::Simulation,
     workday::{generate_workday, run_day},
 };
 
-/// Returns the number of requests that reading `messages` takes.
-async fn count_requests(
-    chat: &Client,
-    expected_count: usize,
-    messages: impl Stream<Item = Result<ChatMessage>>,
-) -> u64 {
-    let initial_count = chat.request_count();
-    assert_eq!(messages.try_collect::<Vec<_>>().await.unwrap().len(), expected_count);
-    chat.request_count() - initial_count
+/// The tests use other seeds, and the planner's constants were chosen on another generator.
+const HISTORY_SEEDS: std::ops::Range<u64> = 100..110;
+
+fn describe_kind(kind: ReadKind) -> String {
+    let query = kind.search_order.map_or("list".to_owned(), |order| format!("{order:?} search"));
+    format!("{query}, {}", if kind.is_oldest_first { "oldest first" } else { "newest first" })
 }
 
-/// Runs one poll, and returns its message count.
-async fn run_poll(watch: &mut Watch) -> usize {
-    let mut message_count = 0;
-    while let Some(WatchEvent::Message(_)) = watch.try_next().await.unwrap() {
-        message_count += 1;
+async fn measure_partial_reads() {
+    println!(
+        "\nten histories of 15,000 messages with nights, weekends and bursts: minimum and maximum"
+    );
+    let histories = Vec::from_iter(HISTORY_SEEDS.map(|seed| generate_times(seed, 15_000)));
+    let meters = Vec::from_iter(histories.iter().cloned().map(CostMeter::new));
+    for kind in READ_KINDS {
+        let (mut all_counts, mut medians, mut firsts, mut pages, mut daily) =
+            <(Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>)>::default();
+        for (meter, times) in meters.iter().zip(&histories) {
+            let counts = meter.count_neighbours(kind, 100).await;
+            medians.push(counts[50] as f64);
+            all_counts.extend(counts);
+            firsts.push(meter.count_first(kind, None, 20).await as f64);
+            for time in [times[2500], times[7500], times[12_500]] {
+                pages.push(meter.count_per_page(kind, Some(time), 40).await);
+            }
+            daily.push(meter.measure_complete_read(kind, Some(40)).await);
+        }
+        let (max, excess_count) =
+            (all_counts.iter().max().unwrap(), all_counts.iter().filter(|it| **it > 12).count());
+        println!("  {}", describe_kind(kind));
+        println!(
+            "    6 messages from a time   median {}, at most {max}, {excess_count} of 1,000 over 12",
+            format_range(medians)
+        );
+        println!("    the first 20             {}", format_range(firsts));
+        println!("    each resumed page of 50  {}", format_range(pages));
+        println!("    all, at 40 a day         {} times the fewest", format_range(daily));
     }
-    message_count
+}
+
+async fn print_complete_reads(name: &str, histories: impl Iterator<Item = Vec<Timestamp>>) {
+    let mut ratios = Vec::new();
+    for meter in histories.map(CostMeter::new) {
+        for kind in READ_KINDS {
+            ratios.push(meter.measure_complete_read(kind, None).await);
+        }
+    }
+    println!("    {name:22} {}", format_range(ratios));
 }
 
 async fn measure_complete_reads() {
-    println!(
-        "\ncomplete reads, as multiples of the minimum request count: search newest_first, search oldest_first, list oldest_first, a watch's backlog"
-    );
-    for size in [5_000, 20_000, 60_000] {
+    println!("\ncomplete reads of every kind, as multiples of the fewest requests");
+    for size in [9_000, 10_100, 15_000, 60_000] {
         println!("  {size} messages");
+        print_complete_reads(
+            "nights and weekends",
+            HISTORY_SEEDS.map(|seed| generate_times(seed, size)),
+        )
+        .await;
         for (name, sample_age) in DISTRIBUTIONS {
-            let (fake, dana, space) = build_seeded_fake(size, sample_age);
-            fake.set_search_order(ListOrder::Shuffled);
-            let chat = fake.client(&dana);
-            let build_search = || chat.search_messages(SearchParameters::new());
-            let newest = count_requests(&chat, size, build_search().newest_first()).await;
-            let oldest = count_requests(&chat, size, build_search().oldest_first()).await;
-            let list = count_requests(&chat, size, chat.list_messages(&space).oldest_first()).await;
-
-            let initial_count = chat.request_count();
-            let backlog = ListMessagesRequest::new(&space).start_time(Timestamp::UNIX_EPOCH);
-            assert_eq!(run_poll(&mut chat.list_messages(backlog).watch()).await, size);
-            let request_counts = [
-                (newest, 100),
-                (oldest, 100),
-                (list, 50),
-                (chat.request_count() - initial_count, 50),
-            ];
-            let ratios = request_counts
-                .map(|(request_count, page_size)| request_count as f64 / (size / page_size) as f64);
-            println!("    {name:22} {ratios:.2?}");
+            print_complete_reads(name, [sample_times(size, sample_age)].into_iter()).await;
         }
-    }
-}
-
-async fn measure_newest_messages() {
-    println!("\nthe newest 20 of 16,000 matches in random order (reading all takes 160)");
-    for (name, sample_age) in DISTRIBUTIONS {
-        let (fake, dana, _) = build_seeded_fake(16_000, sample_age);
-        fake.set_search_order(ListOrder::Shuffled);
-        let chat = fake.client(&dana);
-        let newest = chat.search_messages(SearchParameters::new()).newest_first().limit(20);
-        println!("  {name:24} {}", count_requests(&chat, 20, newest).await);
     }
 }
 
@@ -105,10 +109,10 @@ fn measure_watch_days() {
     println!("  an app's direct messages under watch_conversations: all within {minutes} minutes");
 }
 
-fn format_range(values: impl Iterator<Item = f64>) -> String {
+fn format_range(values: impl IntoIterator<Item = f64>) -> String {
     let mut values = Vec::from_iter(values);
     values.sort_by(f64::total_cmp);
-    format!("{:.1} to {:.1}", values[0], values[values.len() - 1])
+    format!("{:.2} to {:.2}", values[0], values[values.len() - 1])
 }
 
 fn main() {
@@ -116,8 +120,8 @@ fn main() {
         measure_watch_days();
     }
     common::build_runtime().block_on(async {
-        if common::is_selected("newest") {
-            measure_newest_messages().await;
+        if common::is_selected("partial") {
+            measure_partial_reads().await;
         }
         if common::is_selected("complete") {
             measure_complete_reads().await;

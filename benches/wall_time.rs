@@ -3,6 +3,9 @@
 //!
 //! Nearly all of the time is latency, so all reads run concurrently. It takes under three minutes.
 
+#[allow(dead_code, reason = "other benchmarks use the rest")]
+#[path = "../tests/it/simulation/activity.rs"]
+mod activity;
 mod common;
 
 use std::{
@@ -11,7 +14,7 @@ use std::{
 };
 
 use chatmcp::{ChatMessage, Client, Pacing, Result};
-use common::distributions::{DISTRIBUTIONS, build_seeded_fake};
+use common::distributions::{DISTRIBUTIONS, sample_times};
 use futures_util::{Stream, TryStreamExt, future::join_all};
 
 const MESSAGE_COUNT: usize = 20_000;
@@ -31,7 +34,7 @@ async fn measure_read(
 fn main() {
     let distributions = DISTRIBUTIONS.into_iter().filter(|(name, _)| common::is_selected(name));
     let reads = distributions.map(|(name, sample_age)| {
-        let (fake, dana, space) = build_seeded_fake(MESSAGE_COUNT, sample_age);
+        let (fake, dana, space) = activity::build_fake(&sample_times(MESSAGE_COUNT, sample_age));
         fake.set_latency(Duration::from_millis(400));
         let build_client = || fake.builder(&dana).pacing(Pacing::default()).build().unwrap();
         let (sequential, unordered) = (build_client(), build_client());

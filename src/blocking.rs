@@ -194,6 +194,28 @@ impl Client {
         self.wait(self.inner.get_message(id))
     }
 
+    /// See [`Client::get_thread`](crate::Client::get_thread).
+    ///
+    /// # Errors
+    ///
+    /// Those of the async method and of [`Client::wait`].
+    pub fn get_thread(&self, message: &ChatMessage) -> Result<Vec<ChatMessage>> {
+        self.wait(self.inner.get_thread(message))
+    }
+
+    /// See [`Client::get_messages_around`](crate::Client::get_messages_around).
+    ///
+    /// # Errors
+    ///
+    /// Those of the async method and of [`Client::wait`].
+    pub fn get_messages_around(
+        &self,
+        message: &ChatMessage,
+        count: usize,
+    ) -> Result<Vec<ChatMessage>> {
+        self.wait(self.inner.get_messages_around(message, count))
+    }
+
     /// See [`Client::ensure_message_sent`](crate::Client::ensure_message_sent).
     ///
     /// # Errors

@@ -82,8 +82,12 @@ impl<T: Send + 'static> Task<T> {
     pub fn is_finished(&self) -> bool {
         self.0.is_finished()
     }
+}
 
-    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<T>> {
+impl<T> Future for Task<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T>> {
         Pin::new(&mut self.0).poll(cx).map(|joined| {
             match joined.map_err(|error| error.try_into_panic()) {
                 Ok(result) => result,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chatmcp::{ConversationId, User, jiff::Timestamp, testing::FakeChat};
+use chatmcp::jiff::Timestamp;
 use fastrand::Rng;
 
 const HOUR: f64 = 3600.0;
@@ -36,22 +36,12 @@ pub const DISTRIBUTIONS: [(&str, AgeDistribution); 10] = [
     }),
 ];
 
-/// Returns a fake with one user and one space, which contains `message_count` messages.
-pub fn build_seeded_fake(
-    message_count: usize,
-    sample_age: AgeDistribution,
-) -> (FakeChat, User, ConversationId) {
-    let (fake, mut rng) = (FakeChat::start(), Rng::with_seed(11));
+/// Returns `message_count` times, in ascending order.
+pub fn sample_times(message_count: usize, sample_age: AgeDistribution) -> Vec<Timestamp> {
+    let mut rng = Rng::with_seed(11);
     let now = Timestamp::from_second(1_790_000_000).unwrap();
-    let dana = fake.person("Dana", "dana@example.com");
-    let space = fake.space("Ops", [&dana]);
-    for n in 0..message_count {
-        fake.post_at(
-            &space,
-            &dana,
-            n,
-            now - Duration::from_micros((sample_age(&mut rng) * 1e6) as u64),
-        );
-    }
-    (fake, dana, space)
+    let sample_time = |_| now - Duration::from_micros((sample_age(&mut rng) * 1e6) as u64);
+    let mut times = Vec::from_iter((0..message_count).map(sample_time));
+    times.sort_unstable();
+    times
 }

@@ -77,6 +77,12 @@ impl<T: Tool> Call<T> {
         Self { answer: answer.into(), ..self }
     }
 
+    /// Adds the call's tool and conversation to an error that arose outside its request.
+    pub(crate) fn label_error(&self, mut error: Error) -> Error {
+        error.details.conversation_id = self.request.conversation().map(|id| id.to_string());
+        error.with_tool(self.request.name())
+    }
+
     pub(crate) fn execute(self) -> impl Future<Output = Result<Response<T::Response>>> {
         self.execute_with_tracker(None)
     }

@@ -57,6 +57,9 @@ impl Client {
     /// Searches the user's conversations for messages. It takes a [`SearchMessagesRequest`], or
     /// just the [`SearchParameters`](crate::SearchParameters).
     ///
+    /// The order of the results is not documented, and is probably newest first. If the order
+    /// matters, use [`newest_first`](Call::newest_first) or [`oldest_first`](Call::oldest_first).
+    ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
     /// # let fake = chatmcp::testing::FakeChat::demo();

@@ -1,5 +1,7 @@
 //! One message by its id.
 
+use futures_util::StreamExt;
+
 use crate::{
     client::Client,
     error::{Error, ErrorKind, Result},
@@ -13,7 +15,8 @@ impl Client {
     /// Gets a message by its [`MessageId`], or by its id or link as text.
     ///
     /// No tool gets one message. An id is reported to contain its thread's, so this lists that
-    /// thread: one request for each 50 messages up to the match. For an id in another form, or a
+    /// thread: one request for each 50 later replies, and at most about 25 for a thread's first
+    /// message. For an id in another form, or a
     /// conversation with no threads, it reads up to 1,000 of the conversation's newest messages.
     ///
     /// ```
@@ -37,7 +40,10 @@ impl Client {
         let not_found = || Error::new(ErrorKind::NotFound, "there is no message with that id");
         let thread = id.get_thread();
         if let Some(thread) = &thread {
-            let mut messages = self.list_messages(thread).items();
+            // A list ends with a thread's first message, so that one is read from the other end.
+            let oldest =
+                self.list_messages(thread).oldest_first().limit(id.is_thread_start().into());
+            let mut messages = oldest.chain(self.list_messages(thread).items());
             let mut has_messages = false;
             while let Some(result) = messages.next().await {
                 match result {

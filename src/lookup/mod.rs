@@ -1,6 +1,7 @@
-//! Jobs that take one or more calls, built on the paginator: who the user is, names for
+//! Jobs that take one or more calls, built on the streams: who the user is, names for
 //! conversations and users, one message, and marking only what was shown.
 
+mod context;
 mod conversation_by_id;
 mod conversation_by_name;
 mod current_user;

@@ -132,9 +132,14 @@ open_enums! {
         DirectMessage = "DIRECT_MESSAGE",
     }
 
-    /// The order of search results.
+    /// An order of search results to ask the server for.
+    ///
+    /// Only an older page of Google's reference has this argument, so the server may now reject or
+    /// ignore it. For a time order that is certain, use [`newest_first`](crate::Call::newest_first)
+    /// or [`oldest_first`](crate::Call::oldest_first).
     OrderBy {
-        /// The server's default: relevance, or newest first in a search for unread messages.
+        /// The server's default, which is not known. It is probably newest first, as in the REST
+        /// API. The older reference says relevance, except in a search for unread messages.
         Unspecified = "ORDER_BY_UNSPECIFIED",
         /// Newest first.
         CreateTimeDesc = "CREATE_TIME_DESC",

@@ -249,6 +249,11 @@ impl MessageId {
         let (thread_key, _) = get_last_segment(self.as_str()).split_once('.')?;
         format!("{}/threads/{thread_key}", self.conversation()?).parse().ok()
     }
+
+    /// Whether the id has the reported form of a thread's first message, `spaces/S/messages/T.T`.
+    pub(crate) fn is_thread_start(&self) -> bool {
+        get_last_segment(self.as_str()).split_once('.').is_some_and(|(thread, key)| thread == key)
+    }
 }
 
 fn get_last_segment(id: &str) -> &str {

@@ -4,20 +4,17 @@
 //! no gap and no repeat. In time order, the item's time bounds the query, and little is read again.
 //! In any other order, a [`PageCache`] usually knows the item's page.
 
-use std::future::poll_fn;
-
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
 use super::{
-    deduplicator::hash_id,
     page_cache::PageCache,
-    paginator::{Item, Paginator},
-    precision::get_end_after,
-    time_range::Direction,
+    time::{Direction, ListReader},
+    token::{Item, hash_id},
 };
 use crate::{
     client::Call,
+    clock::get_end_after,
     error::{Error, ErrorKind, Result},
     model::ChatMessage,
     tools::{Page, Paged, SearchMessagesRequest, SearchMessagesResponse, get_message_key},
@@ -84,26 +81,26 @@ pub(crate) async fn fetch_batch<T: Paged>(
         call.request.lower_end_time(get_end_after(time));
     }
     if let Some(start) = anchor.and_then(|it| cache.find_page(&call.request, it.id_hash)) {
-        match read_batch(Paginator::resume(call.clone(), start), anchor, &filter, cache).await {
+        match read_batch(ListReader::resume(call.clone(), start), anchor, &filter, cache).await {
             // The page token has expired, or the anchor is no longer on or after that page.
             Err(error) if error.kind() == ErrorKind::InvalidRequest => {}
             result => return result,
         }
     }
-    read_batch(Paginator::new(call), anchor, &filter, cache).await
+    read_batch(ListReader::new(call), anchor, &filter, cache).await
 }
 
 async fn read_batch<T: Paged>(
-    mut paginator: Paginator<T>,
+    mut reader: ListReader<T>,
     anchor: Option<Anchor>,
     filter: &impl Fn(&Item<T>) -> bool,
     cache: &PageCache,
 ) -> Result<Batch<Item<T>>> {
     let anchor_time = anchor.and_then(|anchor| anchor.time);
-    let is_newest_first = paginator.get_request().is_newest_first();
+    let is_newest_first = reader.get_request().is_newest_first();
     let mut items = Vec::new();
     loop {
-        let page = poll_fn(|cx| paginator.poll_page(cx, usize::MAX)).await?.into_new_items();
+        let page = reader.read_page(usize::MAX).await?.into_new_items();
         let page_item_count = page.len();
         items.extend(page.into_iter().filter(filter));
         let get_time = T::Response::get_item_time;
@@ -120,14 +117,14 @@ async fn read_batch<T: Paged>(
             }
             None => !items.is_empty(),
         };
-        if has_next_item || paginator.is_finished() {
+        if has_next_item || reader.pager.is_finished {
             let mut batch = Batch::select::<T::Response>(items, anchor, direction)?;
-            batch.has_more = !paginator.is_finished();
-            batch.is_incomplete = paginator.get_completeness().is_incomplete();
+            batch.has_more = !reader.pager.is_finished;
+            batch.is_incomplete = reader.pager.completeness.is_incomplete();
             if !is_newest_first {
-                let start = paginator.build_cursor(page_item_count).position;
+                let start = reader.get_position(page_item_count);
                 let id_hashes = batch.anchors.iter().map(|it| it.id_hash).collect();
-                cache.record_page(paginator.get_request(), start, id_hashes);
+                cache.record_page(reader.get_request(), start, id_hashes);
             }
             return Ok(batch);
         }

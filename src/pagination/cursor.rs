@@ -1,14 +1,16 @@
 //! A position in a list, as stored data.
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use jiff::Timestamp;
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
     de::{DeserializeOwned, Error},
 };
 use serde_json::Value;
 
-use super::{completeness::Completeness, deduplicator::hash_id, order::OrderTracker};
+use super::{
+    completeness::Completeness,
+    time::{PageKey, Position},
+    token::hash_id,
+};
 use crate::{
     tools::{Paged, SavedQuery},
     version::Version,
@@ -19,43 +21,11 @@ use crate::{
 /// It is versioned serde data for JSON or another self-describing format. It holds the query,
 /// keywords included, but no credential and no message text. It takes 11 bytes for each id that it
 /// must recognise: normally the last 100 of a list of messages, and the last 5,000 of any other
-/// query. A limit is not saved.
+/// query. A search that had to start again needs about 50,000. A limit is not saved.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cursor<T> {
     pub(super) request: T,
     pub(super) position: Position,
-}
-
-/// Which page to request.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct PageKey {
-    /// Empty for the first page.
-    pub page_token: String,
-    /// The time of the newest item to read, if the paginator has bounded the query. The token
-    /// belongs to the bounded query.
-    #[serde(deserialize_with = "Option::deserialize")]
-    pub max_time: Option<Timestamp>,
-}
-
-/// Every field is required, so that a damaged cursor cannot read as the start of the list.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Position {
-    #[serde(flatten)]
-    pub page: PageKey,
-    /// How many items of that page have been consumed.
-    pub page_offset: usize,
-    /// The id hashes of the last items that were yielded. Unlike an offset, they stay valid when
-    /// new messages shift the pages.
-    #[serde(serialize_with = "encode_hashes", deserialize_with = "decode_hashes")]
-    pub delivered: Vec<u64>,
-    /// Earlier items were yielded too.
-    pub has_evicted: bool,
-    pub order: OrderTracker,
-    pub finished: bool,
-    #[serde(flatten)]
-    pub completeness: Completeness,
 }
 
 #[derive(Deserialize)]
@@ -122,19 +92,5 @@ fn migrate_position(old: PositionV1) -> Position {
         finished: old.finished,
         completeness: Completeness { is_withheld: old.incomplete, is_truncated: false },
         ..Position::default()
-    }
-}
-
-/// One Base64 string, because JavaScript and some stores round a 64-bit JSON number.
-fn encode_hashes<S: Serializer>(hashes: &[u64], format: S) -> Result<S::Ok, S::Error> {
-    let bytes = Vec::from_iter(hashes.iter().flat_map(|hash| hash.to_le_bytes()));
-    format.serialize_str(&BASE64_URL_SAFE_NO_PAD.encode(bytes))
-}
-
-fn decode_hashes<'de, D: Deserializer<'de>>(format: D) -> Result<Vec<u64>, D::Error> {
-    let bytes = BASE64_URL_SAFE_NO_PAD.decode(String::deserialize(format)?);
-    match bytes.map_err(D::Error::custom)?.as_chunks() {
-        (hashes, []) => Ok(hashes.iter().copied().map(u64::from_le_bytes).collect()),
-        _ => Err(D::Error::custom("the length of `delivered` is not a multiple of 8 bytes")),
     }
 }

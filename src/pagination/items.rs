@@ -5,8 +5,10 @@ use std::task::{Context, Poll, ready};
 use super::{
     Cursor,
     completeness::Completeness,
-    paginator::{Item, Paginator},
+    list_source::ListSource,
     stream::{StreamState, list_stream},
+    time::ListReader,
+    token::Item,
 };
 use crate::{
     approval::ApprovalAnswer,
@@ -34,10 +36,11 @@ use crate::{
 ///
 /// These are [`Protocol`](crate::ErrorKind::Protocol) errors: 100 pages in a row with nothing new;
 /// more than 3 copies of one page; and a search that must start again after it has forgotten ids.
-/// It remembers 5,000, or 50,000 if it runs oldest first or has seen messages arrive.
+/// The stream remembers 5,000 ids, or about 50,000 if it runs oldest first or has seen messages
+/// arrive.
 #[must_use = "a stream does nothing until it is polled"]
 pub struct Items<T: Paged> {
-    paginator: Paginator<T>,
+    source: ListSource<T>,
     /// The remaining new items of the current page.
     buffer: std::vec::IntoIter<Item<T>>,
     state: StreamState,
@@ -73,7 +76,7 @@ impl<T: Paged> Call<T> {
     ///   page token, or keeps sending pages with nothing new.
     /// - Any error of the tool's method, for any page.
     pub fn items(self) -> Items<T> {
-        Items::new(Paginator::new(self))
+        Items::new(ListReader::new(self))
     }
 }
 
@@ -104,13 +107,17 @@ impl Client {
     /// messages that has run newest first continues by time. Any other list fails and does not
     /// restart: see [`Error::is_page_token_refused`](crate::Error::is_page_token_refused).
     pub fn resume<T: Paged>(&self, cursor: Cursor<T>) -> Items<T> {
-        Items::new(Paginator::resume(self.call(cursor.request), cursor.position))
+        Items::new(ListReader::resume(self.call(cursor.request), cursor.position))
     }
 }
 
 impl<T: Paged> Items<T> {
-    fn new(paginator: Paginator<T>) -> Self {
-        Self { paginator, buffer: Default::default(), state: StreamState::default() }
+    fn new(reader: ListReader<T>) -> Self {
+        Self {
+            source: ListSource::new(reader),
+            buffer: Default::default(),
+            state: StreamState::default(),
+        }
     }
 
     /// Ends after `n` more items, and requests no more than that needs. A stream that has ended on
@@ -123,14 +130,14 @@ impl<T: Paged> Items<T> {
     /// Gives the next request the user's answer to the approval that ended an earlier stream. Use
     /// it after [`Client::resume`] with that stream's cursor.
     pub fn answer(mut self, answer: impl Into<Option<ApprovalAnswer>>) -> Self {
-        self.paginator.set_answer(answer.into());
+        self.source.set_answer(answer.into());
         self
     }
 
     /// The position after the last item that was yielded. It is valid at any time, also after an
     /// error.
     pub fn cursor(&self) -> Cursor<T> {
-        self.paginator.build_cursor(self.buffer.len())
+        self.source.build_cursor(self.buffer.len())
     }
 
     fn poll_item(
@@ -138,15 +145,15 @@ impl<T: Paged> Items<T> {
         cx: &mut Context<'_>,
         max_items: usize,
     ) -> Poll<Option<Result<Item<T>>>> {
-        while self.buffer.len() == 0 && !self.paginator.is_finished() {
-            self.buffer =
-                ready!(self.paginator.poll_page(cx, max_items))?.into_new_items().into_iter();
+        while self.buffer.len() == 0 {
+            let Some(result) = ready!(self.source.poll_page(cx, max_items)) else { break };
+            self.buffer = result?.into_new_items().into_iter();
         }
         Poll::Ready(self.buffer.next().map(Ok))
     }
 
     fn get_status(&self) -> (Completeness, &str) {
-        (self.paginator.get_completeness(), self.paginator.get_request().name())
+        self.source.get_status()
     }
 }
 

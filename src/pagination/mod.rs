@@ -1,25 +1,30 @@
-//! Streams over paged tools. Only [`Paginator`] follows page tokens.
+//! Streams over paged tools, in three layers:
 //!
-//! Messages arrive during a read, and a page token may be a position or an offset. So a read can
-//! stall: its pages fill with new messages, or with repeats that new messages pushed down. The
-//! paginator then sends the query again with an end time, which no later message can pass.
+//! | Layer | Job |
+//! |---|---|
+//! | [`token`] | Follows page tokens, drops duplicates, and detects a list that never ends |
+//! | [`time`] | Everything about time: messages that arrive during a read, and time order |
+//! | The files here | The public streams and their cursors |
+//!
+//! The two lower layers are plain async functions. Only the streams are polled by hand, through a
+//! [`driver`].
 
 #[cfg(feature = "agent")]
 mod anchor;
-mod arrivals;
 mod completeness;
 mod cursor;
-mod deduplicator;
+mod driver;
 mod items;
-mod order;
+mod list_source;
+mod ordered;
+mod ordered_cursor;
 #[cfg(feature = "agent")]
 mod page_cache;
 mod pages;
-mod paginator;
-mod precision;
-mod progress;
 pub(crate) mod stream;
-mod time_range;
+mod time;
+mod token;
+mod unordered;
 
 #[cfg(feature = "agent")]
 pub(crate) use self::{
@@ -27,12 +32,10 @@ pub(crate) use self::{
     page_cache::PageCache,
 };
 pub use self::{
-    cursor::Cursor,
-    items::Items,
-    pages::Pages,
-    time_range::{OrderedCursor, OrderedItems, UnorderedItems},
+    cursor::Cursor, items::Items, ordered::OrderedItems, ordered_cursor::OrderedCursor,
+    pages::Pages, unordered::UnorderedItems,
 };
 pub(crate) use self::{
-    paginator::Paginator,
-    time_range::{Direction, MessageQuery, OrderedReader},
+    time::{Direction, ListReader, MessageQuery, OrderTracker, WindowReader, WindowStep},
+    token::{FetchedPage, TokenPager},
 };

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::cursor::Position;
+use super::time::Position;
 use crate::{cache::Cache, model::proto_json::compute_fingerprint, tools::Tool};
 
 const MAX_CACHED_LISTS: usize = 16;

@@ -3,8 +3,9 @@
 use std::task::{Context, Poll};
 
 use super::{
-    Cursor, Paginator,
+    Cursor, ListReader,
     completeness::Completeness,
+    list_source::ListSource,
     stream::{StreamState, list_stream},
 };
 use crate::{client::Call, error::Result, tools::Paged};
@@ -12,7 +13,7 @@ use crate::{client::Call, error::Result, tools::Paged};
 /// A stream of a list's pages. See [`Call::pages`].
 #[must_use = "a stream does nothing until it is polled"]
 pub struct Pages<T: Paged> {
-    paginator: Paginator<T>,
+    source: ListSource<T>,
     state: StreamState,
 }
 
@@ -42,25 +43,22 @@ impl<T: Paged> Call<T> {
     /// truncated still ends in [`Incomplete`](crate::ErrorKind::Incomplete).
     pub fn pages(self) -> Pages<T> {
         let state = StreamState { allows_withheld: true, ..StreamState::default() };
-        Pages { paginator: Paginator::new(self), state }
+        Pages { source: ListSource::new(ListReader::new(self)), state }
     }
 }
 
 impl<T: Paged> Pages<T> {
     /// The position after the last page that was yielded.
     pub fn cursor(&self) -> Cursor<T> {
-        self.paginator.build_cursor(0)
+        self.source.build_cursor(0)
     }
 
     fn poll_item(&mut self, cx: &mut Context<'_>, _: usize) -> Poll<Option<Result<T::Response>>> {
-        if self.paginator.is_finished() {
-            return Poll::Ready(None);
-        }
-        self.paginator.poll_page(cx, usize::MAX).map_ok(|fetched| fetched.page).map(Some)
+        self.source.poll_page(cx, usize::MAX).map(|step| Some(step?.map(|fetched| fetched.page)))
     }
 
     fn get_status(&self) -> (Completeness, &str) {
-        (self.paginator.get_completeness(), self.paginator.get_request().name())
+        self.source.get_status()
     }
 }
 

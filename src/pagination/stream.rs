@@ -121,6 +121,18 @@ macro_rules! list_stream {
                 self.get_status().0.is_incomplete()
             }
 
+            /// Reads the stream to its end, into a `Vec` or any other collection.
+            ///
+            /// # Errors
+            ///
+            /// The method that made this stream lists its errors. The items before an error are
+            /// dropped, so use [`try_next`](Self::try_next) to keep them.
+            pub fn try_collect<C: Default + Extend<$item>>(
+                self,
+            ) -> impl Future<Output = crate::error::Result<C>> + Unpin {
+                futures_util::TryStreamExt::try_collect(self)
+            }
+
             #[inline]
             fn poll_step(
                 &mut self,

@@ -13,13 +13,16 @@ pub enum ListOrder {
     OldestFirst,
     /// A deterministic pseudo-random order.
     Shuffled,
+    /// For a search, by the number of keyword matches and then newest first. For a list, newest
+    /// first.
+    Relevance,
 }
 
 impl ListOrder {
     /// Reorders `indexes`, which must be sorted newest first.
     pub(super) fn reorder_indexes(self, indexes: &mut [usize]) {
         match self {
-            Self::NewestFirst => {}
+            Self::NewestFirst | Self::Relevance => {}
             Self::OldestFirst => indexes.reverse(),
             Self::Shuffled => fastrand::Rng::with_seed(1).shuffle(indexes),
         }

@@ -325,7 +325,8 @@ impl FakeChat {
         self.lock_service().behavior.users_me = support;
     }
 
-    /// Sets the result order of a search that requests no time order. The default is relevance.
+    /// Sets the result order of a search that requests no time order. The default is
+    /// [`ListOrder::Relevance`]. Google's is not known, and is probably newest first, so test both.
     pub fn set_search_order(&self, order: ListOrder) {
         self.lock_service().behavior.search_order = Some(order);
     }

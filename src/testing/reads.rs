@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    behavior::ServerBehavior,
+    behavior::{ListOrder, ServerBehavior},
     fault::Fault,
     keywords::Keywords,
     paging::{PagingState, RequestContext},
@@ -79,7 +79,9 @@ impl ReadTools<'_> {
             match (order_by, behavior.search_order) {
                 (Some(OrderBy::CreateTimeAsc), _) => indexes.reverse(),
                 (Some(OrderBy::CreateTimeDesc), _) => {}
-                (_, Some(order)) => order.reorder_indexes(&mut indexes),
+                (_, Some(order)) if order != ListOrder::Relevance => {
+                    order.reorder_indexes(&mut indexes)
+                }
                 _ if filters.is_unread => {}
                 _ => indexes.sort_by_cached_key(|&index| {
                     Reverse(keywords.count_matches(&workspace.messages[index].lowercase_text))

@@ -43,7 +43,7 @@ pub use paged::{Page, Paged};
 pub(crate) use paged::{get_message_key, is_page_truncated};
 pub use raw::RawRequest;
 pub use remove_membership::{RemoveMembershipRequest, RemoveMembershipResponse};
-pub(crate) use rules::normalize_start_time;
+pub(crate) use rules::{MIN_TIME, normalize_start_time};
 pub(crate) use saved::SavedQuery;
 pub use saved::SavedRequest;
 pub use search_conversations::{SearchConversationsRequest, SearchConversationsResponse};

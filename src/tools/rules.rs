@@ -25,7 +25,7 @@ pub(super) fn check_not_blank(texts: &[String], field: &str) -> Result<()> {
 }
 
 /// 0001-01-01T00:00:00Z, the earliest time that Google's JSON can hold.
-pub(super) const MIN_TIME: Timestamp = Timestamp::constant(-62_135_596_800, 0);
+pub(crate) const MIN_TIME: Timestamp = Timestamp::constant(-62_135_596_800, 0);
 
 /// A start at or before [`MIN_TIME`] excludes nothing, so it is no bound.
 pub(crate) fn normalize_start_time(time: Timestamp) -> Option<Timestamp> {

@@ -6,7 +6,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU32, Ordering},
     },
-    task::{Context, Poll},
+    task::Poll,
     time::Duration,
 };
 
@@ -22,9 +22,10 @@ use super::{
 use crate::{
     client::{Call, Client},
     error::{Error, ErrorKind, Result},
+    pagination::{FetchedPage, TokenPager, WindowReader, WindowStep},
     retry::RetryMode,
     runtime::{get_local_time, lock},
-    tools::Tool,
+    tools::{Paged, Tool},
     transport::Timing,
 };
 
@@ -39,6 +40,29 @@ pub(super) enum PageRetries {
     /// Three times, and after every rate limit. A listing that started again could spend each new
     /// quota on its first pages.
     Persistent,
+}
+
+/// A reader whose next page can be requested again after an error.
+pub(super) trait PageReader {
+    type Page;
+
+    fn read_next_page(&mut self) -> impl Future<Output = Result<Self::Page>> + Send;
+}
+
+impl PageReader for WindowReader {
+    type Page = WindowStep;
+
+    async fn read_next_page(&mut self) -> Result<WindowStep> {
+        self.read_page(usize::MAX).await
+    }
+}
+
+impl<T: Paged> PageReader for TokenPager<T> {
+    type Page = FetchedPage<T>;
+
+    async fn read_next_page(&mut self) -> Result<FetchedPage<T>> {
+        self.fetch_page(usize::MAX).await
+    }
 }
 
 pub(super) struct PollContext {
@@ -93,15 +117,15 @@ impl PollContext {
         sleep_until(retry_at).await;
     }
 
-    pub async fn fetch_page<R>(
+    pub async fn fetch_page<R: PageReader>(
         &mut self,
         retries: PageRetries,
-        mut poll_page: impl FnMut(&mut Context<'_>) -> Poll<Result<R>>,
-    ) -> Result<R> {
+        reader: &mut R,
+    ) -> Result<R::Page> {
         let mut remaining_retries = if retries == PageRetries::Once { 1 } else { 3 };
         let mut has_failed = false;
         loop {
-            let result = poll_fn(&mut poll_page).await;
+            let result = reader.read_next_page().await;
             let request_count = self.request_count.load(Ordering::Relaxed);
             self.state.last_poll = Some(PollRecord { time: get_local_time(), request_count });
             let error = match result {

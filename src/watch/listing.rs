@@ -1,7 +1,5 @@
 //! Reads one query or conversation from its position, and moves the position.
 
-use std::task::Context;
-
 use jiff::Timestamp;
 
 use super::{
@@ -12,7 +10,8 @@ use super::{
 };
 use crate::{
     error::Result,
-    pagination::{Direction, MessageQuery, OrderedReader},
+    model::ChatMessage,
+    pagination::{Direction, MessageQuery, WindowReader},
     tools::{Tool, get_message_key},
 };
 
@@ -28,12 +27,13 @@ pub(super) async fn list_messages(
 ) -> Result<()> {
     let first_watermark = position.watermark;
     let earlier_time = context.newest_time;
-    let (mut reader, start_time, clocks) = open_reader(context, query, &position).await?;
+    let (mut reader, mut messages, start_time, clocks) =
+        open_reader(context, query, &position).await?;
     // Every message before the horizon is assumed to have been visible to the first request.
     let server_time = clocks.get_earlier().max(earlier_time).max(reader.get_newest_time());
     let horizon = server_time.map(|time| subtract(time, context.state.settings.overlap));
     loop {
-        while let Some(message) = reader.ready.pop_front() {
+        for message in messages {
             let state = &mut context.state;
             // A message with no time is remembered for as long as listings return it.
             let time = message.create_time.unwrap_or(clocks.get_later());
@@ -49,13 +49,14 @@ pub(super) async fn list_messages(
                 context.emit(WatchEvent::Message(message)).await;
             }
         }
-        if fetch_messages(context, &mut reader).await?.is_none() {
+        if reader.is_finished() {
             break;
         }
+        (messages, _) = fetch_messages(context, &mut reader).await?;
     }
 
     let state = &mut context.state;
-    let is_withheld = reader.get_completeness().is_withheld;
+    let is_withheld = reader.is_withheld();
     position.limit_start(reader.get_newest_time().map_or(start_time, get_successor));
     // Otherwise every later listing would ask for the withheld results again.
     let limit = if is_withheld { horizon } else { position.get_watermark_limit() };
@@ -75,18 +76,22 @@ async fn open_reader(
     context: &mut PollContext,
     query: &MessageQuery,
     position: &Position,
-) -> Result<(OrderedReader, Timestamp, Clocks)> {
+) -> Result<(WindowReader, Vec<ChatMessage>, Timestamp, Clocks)> {
     let mut restart_count = 0;
     loop {
         let start_time = position.get_listing_start(&context.state.start);
         let mut call = context.build_call(query.clone());
         call.request.set_bounds(Some(start_time), None);
-        let mut reader = OrderedReader::new(call, Direction::OldestFirst);
-        let clocks = fetch_messages(context, &mut reader).await?.unwrap_or_else(Clocks::from_local);
+        let mut reader = {
+            let range = call.request.get_range();
+            WindowReader::resume(call, Direction::OldestFirst, range, 4)
+        };
+        let (messages, clocks) = fetch_messages(context, &mut reader).await?;
+        let clocks = clocks.unwrap_or_else(Clocks::from_local);
         let required_time = position.get_listing_start(&context.state.start);
-        let is_wasteful = required_time > add(start_time, TOLERANCE) && !reader.has_fetched_all();
+        let is_wasteful = required_time > add(start_time, TOLERANCE) && !reader.is_finished();
         if (required_time >= start_time && !is_wasteful) || restart_count == MAX_RESTARTS {
-            return Ok((reader, start_time, clocks));
+            return Ok((reader, messages, start_time, clocks));
         }
         restart_count += 1;
     }
@@ -95,11 +100,12 @@ async fn open_reader(
 /// Fetches one page, or returns `None` if none is left.
 async fn fetch_messages(
     context: &mut PollContext,
-    reader: &mut OrderedReader,
-) -> Result<Option<Clocks>> {
+    reader: &mut WindowReader,
+) -> Result<(Vec<ChatMessage>, Option<Clocks>)> {
     let retries =
         if context.state.is_single_query() { PageRetries::Persistent } else { PageRetries::Once };
-    let poll_page = |cx: &mut Context<'_>| reader.poll_page(cx, usize::MAX);
-    let timing = context.fetch_page(retries, poll_page).await?;
-    Ok(timing.map(|timing| context.observe_response(timing, reader.get_newest_time())))
+    let step = context.fetch_page(retries, reader).await?;
+    let clocks =
+        step.timing.map(|timing| context.observe_response(timing, reader.get_newest_time()));
+    Ok((step.messages, clocks))
 }

@@ -1,6 +1,6 @@
 //! The poll loop.
 
-use std::{collections::HashMap, task::Context};
+use std::collections::HashMap;
 
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     model::ConversationId,
-    pagination::Paginator,
+    pagination::TokenPager,
     runtime::get_runtime_handle,
     tools::{ListMessagesRequest, SearchConversationsRequest},
 };
@@ -94,16 +94,15 @@ async fn poll_conversations(context: &mut PollContext) -> Result<bool> {
 async fn fetch_space_list(context: &mut PollContext) -> Result<SpaceList> {
     let mut hints = HashMap::new();
     let mut clocks = None;
-    let mut paginator = Paginator::new(context.build_call(SearchConversationsRequest::new()));
-    while context.state.scheduler.needs_space_list() && !paginator.is_finished() {
-        let poll_page = |cx: &mut Context<'_>| paginator.poll_page(cx, usize::MAX);
-        let page = context.fetch_page(PageRetries::Persistent, poll_page).await?;
+    let mut pager = TokenPager::new(context.build_call(SearchConversationsRequest::new()));
+    while context.state.scheduler.needs_space_list() && !pager.is_finished {
+        let page = context.fetch_page(PageRetries::Persistent, &mut pager).await?;
         clocks.get_or_insert(context.observe_response(page.timing, None));
         hints.extend(page.into_new_items().into_iter().filter_map(|space| {
             Some((space.conversation_id?.to_string(), space.last_active_timestamp))
         }));
     }
-    let is_complete = !paginator.get_completeness().is_incomplete();
+    let is_complete = !pager.completeness.is_incomplete();
     Ok(SpaceList { hints, is_complete, clocks: clocks.unwrap_or_else(Clocks::from_local) })
 }
 

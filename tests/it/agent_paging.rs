@@ -158,13 +158,13 @@ async fn time_order_does_not_depend_on_the_server() {
 }
 
 #[tokio::test]
-async fn sort_stops_after_60_requests() {
+async fn oldest_hits_of_a_long_history_take_few_requests() {
     let fixture = Fixture::with_messages(6100);
     let output = build_toolkit(&fixture)
         .call("search_messages", json!({"orderBy": "CREATE_TIME_ASC"}))
         .await;
-    assert_contains(output.text, "more than 60 requests; narrow it, such as with startTime");
-    assert_eq!(fixture.fake.requests().len(), 60);
+    assert_eq!(parse_numbers(&output.text, " > "), Vec::from_iter(0..25));
+    assert!(count_requests(&fixture.fake, "search_messages") <= 20);
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! Resuming a list from a `Cursor`.
 
 use chatmcp::{testing::Fault, *};
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::StreamExt;
 use proptest::prelude::*;
 use serde_json::json;
 

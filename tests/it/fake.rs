@@ -1,7 +1,6 @@
 //! `FakeChat` keeps real state, for each user.
 
 use chatmcp::{testing::*, *};
-use futures_util::TryStreamExt;
 use serde_json::json;
 
 use crate::support::*;

@@ -184,6 +184,23 @@ async fn search_that_stalls_after_its_ids_are_forgotten_fails_and_does_not_run_o
     assert_eq!((error.unwrap().kind(), live.chat.request_count()), (ErrorKind::Protocol, 155));
 }
 
+#[tokio::test]
+async fn search_that_has_started_again_remembers_about_50_000_ids() {
+    let behavior = Behavior {
+        token_kind: TokenKind::Position,
+        order: ListOrder::Shuffled,
+        ..Behavior::default()
+    };
+    let chat = start_server(behavior, 56_000).await.chat;
+    let mut cursor = serde_json::json!(chat.search_messages(build_empty_query()).items().cursor());
+    cursor["position"]["maxTime"] = serde_json::json!(build_timestamp(56_000));
+    let mut items = chat.resume::<SearchMessagesRequest>(serde_json::from_value(cursor).unwrap());
+    assert_eq!(collect_bodies(&mut items).await.len(), 56_000);
+    let id_count =
+        serde_json::json!(items.cursor())["position"]["delivered"].as_str().unwrap().len() * 3 / 32;
+    assert!((50_000..51_000).contains(&id_count), "{id_count}");
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum StreamKind {
     Items,
@@ -354,13 +371,17 @@ async fn check_scenario(scenario: Scenario) {
     }
 
     // Each run between two resumes reads at most: the pages before it stalls, at half speed; all
-    // pages again after its restart; and once more what did not fit in memory.
+    // pages again after its restart; and once more for the windows that overflowed.
     let count_pages = |count: usize| (count + 2 * behavior.arrival_count).div_ceil(page_size) + 2;
     let max_requests: usize =
         start_counts.take().into_iter().map(|count| 4 * count_pages(count)).sum();
+    // A read in time order also narrows its window after a rejected token, and reads it again.
+    let is_ordered = matches!(kind, StreamKind::NewestFirst | StreamKind::OldestFirst);
+    let max_requests =
+        if is_ordered && behavior.expiry_interval <= 7 { 3 * max_requests } else { max_requests };
     assert!(
         live.chat.request_count() as usize <= max_requests,
-        "{} > {max_requests}",
+        "{} > {max_requests}: {scenario:?}",
         live.chat.request_count()
     );
 }

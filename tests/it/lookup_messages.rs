@@ -22,10 +22,10 @@ async fn message_is_found_by_id_or_link_in_one_request() {
 async fn long_thread_is_read_past_empty_pages() {
     let fixture = Fixture::with_messages(0);
     let root = fixture.post_message("root");
-    (0..120).for_each(|n| _ = fixture.fake.reply(&root, &fixture.omar, n));
+    let replies = Vec::from_iter((0..120).map(|n| fixture.fake.reply(&root, &fixture.omar, n)));
     fixture.fake.script([Fault::EmptyPage]);
-    let found = fixture.chat.get_message(MessageId::from(&root)).await.unwrap();
-    assert_eq!((found, fixture.chat.request_count()), (root, 4));
+    let found = fixture.chat.get_message(MessageId::from(&replies[0])).await.unwrap();
+    assert_eq!((&found, fixture.chat.request_count()), (&replies[0], 4));
 }
 
 #[tokio::test]

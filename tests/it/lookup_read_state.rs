@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use chatmcp::{testing::Fault, *};
-use futures_util::TryStreamExt;
 use proptest::prelude::*;
 
 use crate::support::*;

@@ -36,6 +36,7 @@ mod lookup_messages;
 mod lookup_read_state;
 mod oauth;
 mod ordered;
+mod ordered_costs;
 mod ordered_cursor;
 mod pagination;
 mod privacy;

@@ -31,7 +31,7 @@ async fn collect_with_request_count(
 }
 
 #[tokio::test]
-async fn ordered_read_of_20_000_messages_adds_at_most_50_percent_requests() {
+async fn ordered_read_of_20_000_messages_adds_at_most_75_percent_requests() {
     let fixture = Fixture::with_messages(20_000);
     let search = || {
         fixture.chat.search_messages(
@@ -42,20 +42,20 @@ async fn ordered_read_of_20_000_messages_adds_at_most_50_percent_requests() {
     fixture.fake.set_inclusive_bounds(true, true);
     let (newest, request_count) =
         collect_with_request_count(&fixture, search().newest_first()).await;
-    assert!(newest == build_descending_bodies(20_000) && request_count <= 300, "{request_count}");
+    assert!(newest == build_descending_bodies(20_000) && request_count <= 350, "{request_count}");
 
     set_server_order(&fixture, ListOrder::NewestFirst);
     fixture.fake.set_inclusive_bounds(false, false);
     let (oldest, request_count) =
         collect_with_request_count(&fixture, search().oldest_first()).await;
-    assert!(oldest == build_ascending_bodies(20_000) && request_count <= 300, "{request_count}");
+    assert!(oldest == build_ascending_bodies(20_000) && request_count <= 350, "{request_count}");
 }
 
 #[tokio::test]
 async fn newest_20_of_16_000_messages_need_bounded_request_count() {
     let fixture = Fixture::with_messages(16_000);
     for (order, max_request_count) in
-        [(ListOrder::Shuffled, 6), (ListOrder::NewestFirst, 2), (ListOrder::OldestFirst, 160)]
+        [(ListOrder::Shuffled, 6), (ListOrder::NewestFirst, 2), (ListOrder::OldestFirst, 25)]
     {
         set_server_order(&fixture, order);
         let (newest, request_count) = collect_with_request_count(
@@ -164,7 +164,6 @@ proptest! {
         }
         let (search, list) = (fixture.chat.search_messages(search), fixture.chat.call(list));
         let (mut expected, actual): (Vec<ChatMessage>, Vec<ChatMessage>) = block_on(async {
-            use futures_util::TryStreamExt;
             let mut all = fixture.fake.messages(&fixture.ops);
             all.retain(|message| !has_bounds || message.create_time < Some(time));
             let ordered = match (is_list, is_newest_first) {

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     cache::is_permanent,
     client::Client,
-    clock::subtract,
+    clock::widen_start,
     error::Result,
     lookup::{
         current_user::{get_sender, is_same_user},
@@ -19,6 +19,7 @@ use crate::{
         list::collect_list,
     },
     model::{ChatMessage, MessageId},
+    pagination::OrderTracker,
     tools::{ListMessagesRequest, Paged, SearchMessagesRequest, SearchParameters},
 };
 
@@ -130,22 +131,20 @@ impl<'a> Checker<'a> {
         get_max_pages: impl Fn(usize) -> usize,
     ) -> Result<CheckStarts<'a>> {
         let start = starts.values().copied().min().unwrap_or(Timestamp::MIN);
-        // The server's bound may be exclusive.
-        let start = subtract(start, std::time::Duration::from_millis(1));
-        let mut request = ListMessagesRequest::new(&group.id).start_time(start);
+        let mut request = ListMessagesRequest::new(&group.id).start_time(widen_start(start));
         if starts.len() == 1 {
             request.thread_id = starts.keys().copied().flatten().next().cloned();
         }
 
         let mut pages = self.client.call(request).pages();
-        let mut times = Vec::new();
+        let mut order = OrderTracker::default();
         let mut page_count = 0;
         while !starts.is_empty() && page_count < get_max_pages(starts.len()) {
             let Some(page) = pages.try_next().await? else { break };
             page_count += 1;
             for message in &page.messages {
                 self.apply_listed_message(group, &starts, message).await?;
-                times.extend(message.create_time);
+                order.observe(message.create_time);
             }
             if page.is_incomplete() {
                 break;
@@ -154,11 +153,8 @@ impl<'a> Checker<'a> {
                 starts.clear();
             }
             // A list that runs newest first has passed each start that follows its last message.
-            if let (Some(first), Some(last)) = (times.first(), times.last())
-                && last < first
-                && times.is_sorted_by(|a, b| a >= b)
-            {
-                starts.retain(|_, start| *start <= *last);
+            if let Some(last_time) = order.last_time.filter(|_| order.is_descending()) {
+                starts.retain(|_, start| *start <= last_time);
             }
         }
         Ok(starts)

@@ -1,6 +1,6 @@
 //! Lists the messages that a send may have posted.
 
-use std::{future::poll_fn, time::Duration};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -16,7 +16,7 @@ use crate::{
         directory::{Directory, NAME_TTL, is_app},
     },
     model::ChatMessage,
-    pagination::Paginator,
+    pagination::ListReader,
     tools::{ListMessagesRequest, SendMessageRequest},
 };
 
@@ -71,31 +71,31 @@ impl<'a> Checker<'a> {
         sent_at: Timestamp,
     ) -> Result<(Vec<ChatMessage>, bool)> {
         let open_list = |start_time| {
-            Paginator::new(self.directory.client.call(list.clone().start_time(start_time)))
+            ListReader::new(self.directory.client.call(list.clone().start_time(start_time)))
         };
         let known_offset = self.clock_offset.map(|offset| offset.min).unwrap_or_default();
         let start_time = subtract(shift(sent_at, known_offset), CLOCK_MARGIN);
-        let mut paginator = open_list(start_time);
-        let page = poll_fn(|cx| paginator.poll_page(cx, usize::MAX)).await?;
+        let mut reader = open_list(start_time);
+        let page = reader.read_page(usize::MAX).await?;
         let timing = page.timing;
         let mut messages = page.into_new_items();
 
         let newest_time = messages.iter().filter_map(|message| message.create_time).max();
         let offset = self.clock_offset.get_or_insert(ClockOffset::measure(timing, newest_time));
         let min_time = shift(sent_at, offset.min);
-        let is_wasteful = min_time > add(start_time, 2 * CLOCK_MARGIN) && !paginator.is_finished();
+        let is_wasteful = min_time > add(start_time, 2 * CLOCK_MARGIN) && !reader.pager.is_finished;
         if min_time <= start_time || is_wasteful {
-            paginator = open_list(subtract(min_time, CLOCK_MARGIN));
+            reader = open_list(subtract(min_time, CLOCK_MARGIN));
             messages.clear();
         }
-        while !paginator.is_finished() {
-            let page = poll_fn(|cx| paginator.poll_page(cx, usize::MAX)).await?;
+        while !reader.pager.is_finished {
+            let page = reader.read_page(usize::MAX).await?;
             messages.extend(page.into_new_items());
         }
 
         messages.retain(|message| message.create_time.is_none_or(|time| time >= min_time));
         messages.sort_by_key(|message| message.create_time);
-        Ok((messages, !paginator.get_completeness().is_incomplete()))
+        Ok((messages, !reader.pager.completeness.is_incomplete()))
     }
 
     /// Whether `message` has other text than the request, or is a reply where none was requested.

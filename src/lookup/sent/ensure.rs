@@ -12,7 +12,7 @@ use crate::{
     error::{Error, Result},
     execution::send_ledger::{RETENTION, SendAttempt, SendTracker, Sends},
     model::ChatMessage,
-    tools::{ListMessagesRequest, SendMessageRequest, Tool},
+    tools::{ListMessagesRequest, SendMessageRequest},
 };
 
 const MAX_SENDS: u32 = 3;
@@ -187,8 +187,7 @@ impl Call<SendMessageRequest> {
     }
 
     fn build_doubt_error(&self, lookup_error: Option<Error>) -> Error {
-        let mut error = build_doubt_error().with_tool(self.request.name());
-        error.details.conversation_id = Some(self.request.conversation_id.to_string());
+        let mut error = self.label_error(build_doubt_error());
         error.details.may_have_been_applied = true;
         match lookup_error {
             Some(source) => error.with_source(source),

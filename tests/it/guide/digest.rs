@@ -1,5 +1,4 @@
 use chatmcp::{ChatMessage, Client, MarkReport, SearchParameters};
-use futures_util::TryStreamExt;
 
 pub async fn run_digest(
     chat: &Client,

@@ -2,8 +2,10 @@
 //!
 //! The `requests` benchmark uses it too. It shares no code with `FakeChat`.
 
+pub mod activity;
 pub mod history;
 pub mod paused_clock;
+pub mod read_costs;
 pub mod runner;
 mod server;
 pub mod workday;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::pagination::precision::{FINEST_PRECISION, PRECISIONS, round_down};
+use crate::clock::widen_start;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -14,7 +14,7 @@ pub(crate) enum Direction {
 
 impl Direction {
     /// A sort key: the message to yield first has the lowest rank. No time counts as the oldest.
-    pub(in crate::pagination) fn get_rank(self, time: impl Into<Option<Timestamp>>) -> i128 {
+    pub fn get_rank(self, time: impl Into<Option<Timestamp>>) -> i128 {
         let nanoseconds = time.into().map_or(-i128::MAX, Timestamp::as_nanosecond);
         if self == Self::OldestFirst { nanoseconds } else { -nanoseconds }
     }
@@ -32,6 +32,11 @@ impl TimeRange {
         self.start.is_none_or(|start| time >= start) && self.end.is_none_or(|end| time < end)
     }
 
+    /// Whether the range contains no time.
+    pub fn is_empty(self) -> bool {
+        self.start.zip(self.end).is_some_and(|(start, end)| start >= end)
+    }
+
     /// Lowers the end to `end`, if that is earlier.
     pub fn with_max_end(self, end: Option<Timestamp>) -> Self {
         Self { end: self.end.into_iter().chain(end).min(), ..self }
@@ -42,33 +47,11 @@ impl TimeRange {
         (Self { end: Some(time), ..self }, Self { start: Some(time), ..self })
     }
 
-    /// Splits between two different times. Returns the part that contains `near`, then the part
-    /// that contains `far`.
-    pub fn split_between(self, near: Timestamp, far: Timestamp) -> (Self, Self) {
-        let (older, newer) = self.split_at(select_split_point(near.min(far), near.max(far)));
-        if near < far { (older, newer) } else { (newer, older) }
-    }
-
     /// The `startTime` and `endTime` that return all of the range, whether the server's bounds are
     /// inclusive or not. The caller drops what else they return.
     pub fn to_request_bounds(self) -> (Option<Timestamp>, Option<Timestamp>) {
-        (self.start.and_then(|start| start.checked_sub(FINEST_PRECISION).ok()), self.end)
+        (self.start.map(widen_start), self.end)
     }
-}
-
-/// A time after `older` and no later than `newer`.
-///
-/// It is as round as possible, in case the server truncates a bound. Where possible, neither part's
-/// request returns the other part's messages.
-fn select_split_point(older: Timestamp, newer: Timestamp) -> Timestamp {
-    let candidates = PRECISIONS.map(|precision| round_down(newer, precision));
-    let candidates = candidates.into_iter().zip(PRECISIONS).filter_map(|(time, precision)| {
-        if time == newer { time.checked_sub(precision).ok() } else { Some(time) }
-    });
-    candidates
-        .into_iter()
-        .find(|time| time.duration_since(older) > FINEST_PRECISION)
-        .unwrap_or(newer)
 }
 
 #[cfg(test)]
@@ -86,19 +69,5 @@ mod tests {
             [0, 1, 2].map(|time| range.contains(from_nanoseconds(time))),
             [false, true, false]
         );
-    }
-
-    #[test]
-    fn split_point_is_round_and_apart_from_both_times_where_possible() {
-        for (older, newer, expected) in [
-            (500_000_000, 3_000_000_000, 2_000_000_000),
-            (1_000_000_000, 2_000_000_000, 1_999_000_000),
-            (1_000_000, 2_000_000, 1_999_000),
-            (1000, 3000, 3000),
-            (7, 8, 8),
-        ] {
-            let actual = select_split_point(from_nanoseconds(older), from_nanoseconds(newer));
-            assert_eq!(actual.as_nanosecond(), expected);
-        }
     }
 }

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use jiff::{SignedDuration, Timestamp};
 
 use super::range::TimeRange;
-use crate::pagination::precision::{PRECISIONS, infer_precision, round_down};
+use crate::clock::{PRECISIONS, infer_precision, round_down};
 
 /// How many pages of messages a partition keeps when it is split.
 const PAGES_TO_KEEP: f64 = 20.0;
@@ -20,7 +20,7 @@ const RECENT_PAGES: usize = 3;
 
 /// The range that one reader yields, and how far that reader has come.
 #[derive(Default)]
-pub(super) struct Partition {
+pub(in crate::pagination) struct Partition {
     pub range: TimeRange,
     /// Older messages belong to another partition.
     has_older_partition: bool,
@@ -54,7 +54,7 @@ impl Partition {
 }
 
 /// What the pages so far show about the density and the precision of the times.
-pub(super) struct Partitioner {
+pub(in crate::pagination) struct Partitioner {
     page_count: u32,
 
     newest_time: Option<Timestamp>,

@@ -5,20 +5,19 @@ use std::task::{Context, Poll};
 use foldhash::HashSet;
 
 use super::{
-    MessageQuery,
-    partitioner::{Partition, Partitioner},
+    completeness::Completeness,
+    driver::Driver,
+    stream::{StreamState, list_stream},
+    time::{
+        ListReader, MessageQuery, Order,
+        partitioner::{Partition, Partitioner},
+    },
+    token::hash_id,
 };
 use crate::{
     client::Call,
     error::{Error, Result},
     model::ChatMessage,
-    pagination::{
-        Paginator,
-        completeness::Completeness,
-        deduplicator::hash_id,
-        order::Order,
-        stream::{StreamState, list_stream},
-    },
     retry::RetryMode,
     tools::{ListMessagesRequest, Tool, get_message_key},
 };
@@ -44,8 +43,16 @@ pub struct UnorderedItems {
 }
 
 struct PartitionReader {
-    paginator: Paginator<MessageQuery>,
+    driver: Driver<ListReader<MessageQuery>, Result<PartitionPage>>,
     partition: Partition,
+}
+
+/// A page's new messages, and the state of its reader after it.
+struct PartitionPage {
+    messages: Vec<ChatMessage>,
+    order: Order,
+    is_withheld: bool,
+    is_last: bool,
 }
 
 impl PartitionReader {
@@ -54,7 +61,20 @@ impl PartitionReader {
         if !call.request.has_page_token() {
             call.request = call.request.with_range(partition.range);
         }
-        Self { paginator: Paginator::new(call), partition }
+        Self { driver: Driver::new(ListReader::new(call)), partition }
+    }
+
+    fn poll_page(&mut self, cx: &mut Context<'_>) -> Poll<Result<PartitionPage>> {
+        let step = self.driver.poll_step(cx, |mut reader| async move {
+            let result = reader.read_page(usize::MAX).await.map(|fetched| PartitionPage {
+                messages: fetched.into_new_items(),
+                order: reader.order.get_order(),
+                is_withheld: reader.pager.completeness.is_withheld,
+                is_last: reader.pager.is_finished,
+            });
+            (reader, result)
+        });
+        step.map(|(_, result)| result)
     }
 }
 
@@ -133,17 +153,13 @@ impl UnorderedItems {
             let page_count = max_items.div_ceil(self.call.request.get_page_size().max(1) as usize);
             self.add_readers(self.max_readers.min(page_count));
             let mut readers = self.readers.iter_mut().take(page_count).enumerate();
-            let next = readers.find_map(|(index, reader)| {
-                match reader.paginator.poll_page(cx, usize::MAX) {
-                    Poll::Ready(result) => Some((index, result)),
-                    Poll::Pending => None,
-                }
+            let next = readers.find_map(|(index, reader)| match reader.poll_page(cx) {
+                Poll::Ready(result) => Some((index, result)),
+                Poll::Pending => None,
             });
             let Some((index, result)) = next else { return Poll::Pending };
             let reader = self.readers.remove(index);
-            if let Err(error) =
-                result.and_then(|page| self.accept_page(reader, page.into_new_items()))
-            {
+            if let Err(error) = result.and_then(|page| self.accept_page(reader, page)) {
                 self.readers.clear();
                 return Poll::Ready(Some(Err(error)));
             }
@@ -167,19 +183,16 @@ impl UnorderedItems {
         }
     }
 
-    fn accept_page(
-        &mut self,
-        mut reader: PartitionReader,
-        mut messages: Vec<ChatMessage>,
-    ) -> Result<()> {
-        self.completeness.is_withheld |= reader.paginator.get_completeness().is_withheld;
+    fn accept_page(&mut self, mut reader: PartitionReader, page: PartitionPage) -> Result<()> {
+        let PartitionPage { mut messages, order, is_withheld, is_last } = page;
+        self.completeness.is_withheld |= is_withheld;
         let times = Vec::from_iter(messages.iter().filter_map(|message| message.create_time));
         self.partitioner.observe_page(&mut reader.partition, &times);
-        self.is_order_trusted |= reader.paginator.get_order() == Order::NewestFirst;
-        if reader.paginator.get_order() == Order::Unordered {
+        self.is_order_trusted |= order == Order::NewestFirst;
+        if order == Order::Unordered {
             self.max_readers = 1;
             if std::mem::take(&mut self.has_split) {
-                return self.restart().map_err(|error| reader.paginator.label_error(error));
+                return self.restart().map_err(|error| self.call.label_error(error));
             }
         }
         messages.retain(|message| {
@@ -193,7 +206,7 @@ impl UnorderedItems {
             }
         });
         self.buffer = messages.into_iter();
-        if !reader.paginator.is_finished() && !reader.partition.is_exhausted() {
+        if !is_last && !reader.partition.is_exhausted() {
             self.readers.push(reader);
         }
         Ok(())
@@ -238,7 +251,13 @@ mod tests {
             ChatMessage::new().message_id(id).create_time(Timestamp::UNIX_EPOCH)
         });
         let reader = stream.readers.remove(0);
-        stream.accept_page(reader, messages.collect()).unwrap();
+        let page = PartitionPage {
+            messages: messages.collect(),
+            order: Order::Unknown,
+            is_withheld: false,
+            is_last: false,
+        };
+        stream.accept_page(reader, page).unwrap();
         assert_eq!(
             (stream.buffer.len(), stream.yielded_ids.len()),
             (message_count, MAX_REMEMBERED_IDS + 1)

@@ -69,7 +69,7 @@ impl MessageQuery {
     }
 
     /// The same query, with the bounds that return all of `range`.
-    pub(super) fn with_range(mut self, range: TimeRange) -> Self {
+    pub fn with_range(mut self, range: TimeRange) -> Self {
         let (start, end) = range.to_request_bounds();
         self.set_bounds(start, end);
         self

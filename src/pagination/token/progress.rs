@@ -33,9 +33,7 @@ impl ProgressGuard {
     pub fn check_token(&mut self, sent: Option<&str>, next: Option<&str>) -> Result<()> {
         self.used_tokens.extend(sent.map(hash_id));
         if next.is_some_and(|token| self.used_tokens.contains(&hash_id(token))) {
-            return Err(Error::protocol(
-                "the server repeated a page token, so the list is endless",
-            ));
+            return Err(Error::protocol("pagination cycle: the server repeated a nextPageToken"));
         }
         Ok(())
     }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Direction, MessageQuery, range::TimeRange};
+use super::time::{Direction, MessageQuery, TimeRange};
 use crate::{
+    clock::get_end_after,
     model::{ChatMessage, ConversationId},
-    pagination::precision::get_end_after,
     tools::{Tool, get_message_key},
     version::Version,
 };
@@ -77,6 +77,16 @@ impl OrderedCursor {
         match self.direction {
             Direction::NewestFirst => range.with_max_end(self.time.map(get_end_after)),
             Direction::OldestFirst => TimeRange { start: range.start.max(self.time), ..range },
+        }
+    }
+
+    /// Moves the query's near bound to that of `range`, which has every remaining message. A resumed
+    /// read then skips the empty windows before it.
+    pub(super) fn skip_to(&mut self, range: TimeRange) {
+        let TimeRange { start, end } = self.query.get_range();
+        match self.direction {
+            Direction::OldestFirst => self.query.set_bounds(range.start, end),
+            Direction::NewestFirst => self.query.set_bounds(start, range.end),
         }
     }
 

@@ -2,7 +2,11 @@
 
 use std::task::{Context, Poll, ready};
 
-use super::{Direction, MessageQuery, OrderedCursor, OrderedReader};
+use super::{
+    OrderedCursor,
+    driver::Driver,
+    time::{Direction, MessageQuery, WindowReader, WindowStep},
+};
 use crate::{
     client::{Call, Client},
     error::Result,
@@ -17,13 +21,13 @@ use crate::{
 /// A stream of messages in time order, whatever order the server returns.
 ///
 /// It yields the messages with `start_time <= create_time < end_time`, so adjacent ranges partition
-/// a conversation. It never sends `orderBy`. It holds about 10,000 messages at most, plus any that
-/// share one time. A message with no time counts as the oldest. [The quota
-/// guide](crate::guide::quota) has what it costs.
+/// a conversation. It never sends `orderBy`. A message with no time counts as the oldest.
 ///
-/// The first message comes only when no other can precede it, so most reads make all their requests
-/// first. Beyond the memory limit it keeps only the messages' times and reads them again in ranges,
-/// so none is fetched more than twice.
+/// The stream reads a window of time, sorts it, yields it, and moves on to the next. It holds at most
+/// 10,000 messages, plus any that share one time. A new stream with no [`limit`](Self::limit) tries
+/// its entire range as one window, which costs the fewest requests. With a limit, or after a resume,
+/// it starts with small windows, so its first messages come after a few requests.
+/// [The quota guide](crate::guide::quota) has what each kind of read costs.
 ///
 /// # Errors
 ///
@@ -37,7 +41,10 @@ use crate::{
 /// - Any other error of [`Call::items`].
 #[must_use = "a stream does nothing until it is polled"]
 pub struct OrderedItems {
-    reader: OrderedReader,
+    driver: Driver<WindowReader, Result<WindowStep>>,
+    /// The remaining messages of the last window.
+    buffer: std::vec::IntoIter<ChatMessage>,
+    has_fetched_all: bool,
     /// The position after the last message that was yielded.
     position: OrderedCursor,
     /// How many messages the reader may return that were yielded before a resume.
@@ -49,7 +56,7 @@ impl Call<SearchMessagesRequest> {
     /// Streams the matches from the newest to the oldest.
     ///
     /// Search results come in no order that can be trusted, so without a
-    /// [`limit`](OrderedItems::limit) it reads every match before it yields the first.
+    /// [`limit`](OrderedItems::limit) it reads up to 10,000 matches before it yields the first.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -120,8 +127,8 @@ impl Call<ListMessagesRequest> {
 
     /// Streams the messages from the oldest to the newest, as a user reads a thread.
     ///
-    /// The oldest come last from the server, so it reads the entire list before it yields the
-    /// first. Give a long conversation a start time.
+    /// The oldest come last from the server, so without a [`limit`](OrderedItems::limit) it reads
+    /// up to 10,000 messages before it yields the first.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -172,25 +179,31 @@ impl Client {
     ///
     /// Those of [`OrderedItems`].
     pub fn resume_ordered_items(&self, cursor: OrderedCursor) -> OrderedItems {
-        OrderedItems::resume(self.call(cursor.query.clone()), cursor)
+        let call = self.call(cursor.query.clone());
+        let reader = WindowReader::resume(call, cursor.direction, cursor.get_remaining_range(), 1);
+        OrderedItems::with_reader(reader, cursor)
     }
 }
 
 impl OrderedItems {
     fn new(call: Call<MessageQuery>, direction: Direction) -> Self {
         let cursor = OrderedCursor::new(call.request.clone(), direction);
-        Self::resume(call, cursor)
+        Self::with_reader(WindowReader::new(call, direction), cursor)
     }
 
-    fn resume(call: Call<MessageQuery>, position: OrderedCursor) -> Self {
-        let range = (!position.finished).then(|| position.get_remaining_range());
-        let reader = OrderedReader::with_range(call, position.direction, range);
-        let repeat_count = position.count_yielded_ids();
-        Self { reader, position, repeat_count, state: StreamState::default() }
+    fn with_reader(reader: WindowReader, position: OrderedCursor) -> Self {
+        Self {
+            driver: Driver::new(reader),
+            buffer: Default::default(),
+            has_fetched_all: position.finished,
+            repeat_count: position.count_yielded_ids(),
+            position,
+            state: StreamState::default(),
+        }
     }
 
-    /// Ends after `n` more messages. It narrows the time range as it learns where they are, which
-    /// can save most of the requests. A stream that has ended on an earlier limit continues.
+    /// Ends after `n` more messages. The stream then reads only the windows of time that hold them,
+    /// which can save most of the requests. A stream that has ended on an earlier limit continues.
     pub fn limit(mut self, n: usize) -> Self {
         self.state.set_limit(n);
         self
@@ -198,7 +211,7 @@ impl OrderedItems {
 
     /// Whether every message has been yielded. After a limit, `false` means that there may be more.
     pub fn is_finished(&self) -> bool {
-        self.reader.has_fetched_all() && self.reader.ready.is_empty()
+        self.has_fetched_all && self.buffer.len() == 0
     }
 
     /// The position after the last message that was yielded, for [`Client::resume_ordered_items`].
@@ -206,7 +219,12 @@ impl OrderedItems {
     pub fn cursor(&self) -> OrderedCursor {
         let mut cursor = self.position.clone();
         cursor.finished = self.is_finished();
-        cursor.incomplete = self.is_incomplete();
+        if let Some(reader) = self.driver.get_reader()
+            && !self.has_fetched_all
+            && self.buffer.len() == 0
+        {
+            cursor.skip_to(reader.get_remaining_range());
+        }
         cursor
     }
 
@@ -216,24 +234,33 @@ impl OrderedItems {
         max_items: usize,
     ) -> Poll<Option<Result<ChatMessage>>> {
         while !self.is_finished() {
-            match self.reader.ready.pop_front() {
-                Some(message) if self.position.try_advance(&message) => {
-                    return Poll::Ready(Some(Ok(message)));
-                }
-                Some(_) => self.repeat_count = self.repeat_count.saturating_sub(1),
-                None => {
-                    _ = ready!(
-                        self.reader.poll_page(cx, max_items.saturating_add(self.repeat_count))
-                    )?
-                }
+            let Some(message) = self.buffer.next() else {
+                ready!(self.poll_reader(cx, max_items.saturating_add(self.repeat_count)))?;
+                continue;
+            };
+            let is_new = self.position.try_advance(&message);
+            if is_new {
+                return Poll::Ready(Some(Ok(message)));
             }
+            self.repeat_count = self.repeat_count.saturating_sub(1);
         }
         Poll::Ready(None)
     }
 
+    fn poll_reader(&mut self, cx: &mut Context<'_>, max_items: usize) -> Poll<Result<()>> {
+        let (reader, result) = ready!(self.driver.poll_step(cx, |mut reader| async move {
+            let result = reader.read_page(max_items).await;
+            (reader, result)
+        }));
+        self.has_fetched_all = reader.is_finished();
+        self.position.incomplete |= reader.is_withheld();
+        self.buffer = result?.messages.into_iter();
+        Poll::Ready(Ok(()))
+    }
+
     fn get_status(&self) -> (Completeness, &str) {
-        let mut completeness = self.reader.get_completeness();
-        completeness.is_withheld |= self.position.incomplete;
+        let completeness =
+            Completeness { is_withheld: self.position.incomplete, is_truncated: false };
         (completeness, self.position.query.name())
     }
 }
