@@ -42,6 +42,13 @@ pub(crate) struct CachePolicy {
     pub deadline: Duration,
 }
 
+impl CachePolicy {
+    /// Accepts a fetch that started in the last `max_age`.
+    pub fn new(max_age: Duration, deadline: Duration) -> Self {
+        Self { min_fetch_time: Instant::now().checked_sub(max_age), deadline }
+    }
+}
+
 enum Lookup<V> {
     Cached(Result<V>),
     Started(Shared<Fetch<V>>),
@@ -169,9 +176,7 @@ pub(crate) fn is_permanent(error: &Error) -> bool {
     use ErrorKind::*;
     match error.kind() {
         NotFound => true,
-        // A lookup's own conclusion. A tool's malformed response may not recur.
-        Protocol => error.tool().is_none(),
-        InvalidRequest | PermissionDenied => error.details.is_from_endpoint,
+        InvalidRequest | PermissionDenied => error.is_from_endpoint(),
         _ => false,
     }
 }
@@ -179,7 +184,7 @@ pub(crate) fn is_permanent(error: &Error) -> bool {
 /// Whether the error is from one caller's deadline or limits, which another caller may not have.
 fn is_specific_to_caller(error: &Error) -> bool {
     error.kind() == ErrorKind::Timeout
-        || (error.kind() == ErrorKind::RateLimited && !error.details.is_from_endpoint)
+        || (error.kind() == ErrorKind::RateLimited && !error.is_from_endpoint())
 }
 
 #[cfg(test)]

@@ -28,8 +28,8 @@ pub(super) fn describe_failure(tool_name: &str, error: &Error) -> String {
     };
     let mut text = format!("[Failed: {}{outcome}]\n", build_advice(tool, error));
     let explains_arguments = error.kind() == ErrorKind::InvalidRequest
-        && error.details.is_from_endpoint
-        && !error.details.cause.is_some_and(Cause::is_access_error);
+        && error.is_from_endpoint()
+        && !error.is_access_error();
     if explains_arguments && let Some(message) = error.server_message() {
         let _ = write!(text, "Chat said {}", quote_body("", message));
     }
@@ -49,9 +49,9 @@ pub(super) fn describe_failure(tool_name: &str, error: &Error) -> String {
 }
 
 fn build_advice(tool: Option<&Declaration>, error: &Error) -> String {
-    let is_from_server = error.details.is_from_endpoint;
-    let lacks_access = error.details.cause.is_some_and(Cause::is_access_error);
-    let message = &error.details.message;
+    let is_from_server = error.is_from_endpoint();
+    let lacks_access = error.is_access_error();
+    let message = error.message();
     let is_unrepeatable =
         error.may_have_been_applied() && tool.is_some_and(|tool| tool.effect == Effect::Write);
     let is_send = tool.is_some_and(|tool| tool.name == SendMessageRequest::TOOL.name);
@@ -65,7 +65,7 @@ fn build_advice(tool: Option<&Declaration>, error: &Error) -> String {
         _ if !error.failed_ids().is_empty() => {
             &format!("{message}. Any others were marked. Do not try again.")
         }
-        _ if error.details.cause == Some(Cause::UnknownTool) => {
+        _ if error.cause() == Some(Cause::UnknownTool) => {
             "the user's account does not have this tool yet. Do not try again."
         }
         ErrorKind::ApprovalRequired => {

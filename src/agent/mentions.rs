@@ -34,7 +34,7 @@ pub(super) async fn find_mentioned_users(
     let members =
         view.directory.list_current_members(conversation).await.map_err(require_approver)?;
     let find_member = |(index, name): (usize, &str)| {
-        let mut error = match select_member(name, &members) {
+        let error = match select_member(name, &members) {
             Ok(user) => return Ok(user),
             Err(error) => error,
         };
@@ -45,9 +45,9 @@ pub(super) async fn find_mentioned_users(
             (ErrorKind::InvalidRequest, _) => "matches several members",
             _ => "is not a member's whole name",
         };
-        error.details.message =
+        let message =
             format!("{MESSAGE_TEXT}: mention {} {problem}; write @[EMAIL ADDRESS]", index + 1);
-        Err(error)
+        Err(error.with_message(message))
     };
     draft.list_names().enumerate().map(find_member).collect()
 }

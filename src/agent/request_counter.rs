@@ -50,9 +50,11 @@ impl RequestCounter {
 
 /// Removes an approval's question that `call_with_answer` could not use. A repeated call starts
 /// again from its first request, so a series of requests would ask indefinitely.
-pub(super) fn require_approver(mut error: Error) -> Error {
-    if error.details.approval_request.take().is_none() {
+pub(super) fn require_approver(error: Error) -> Error {
+    if error.approval_request().is_none() {
         return error;
     }
-    error.with_hint("This read takes several requests, so it needs `ClientBuilder::approver`.")
+    error
+        .with_approval_request(None)
+        .with_hint("This read takes several requests, so it needs `ClientBuilder::approver`.")
 }

@@ -50,8 +50,9 @@ impl View {
     /// Looks up the user, and the conversations of `messages`.
     pub async fn fetch_labels(&self, messages: &[ChatMessage]) -> Labels {
         let counter = RequestCounter::new(&self.chat);
-        let user =
-            try_lookup(counter.chat.identify_user_within(self.directory.get_allowed())).await;
+        let user = try_lookup(counter.chat.try_identify_user(self.directory.get_allowed(), &[]))
+            .await
+            .flatten();
         self.directory.record_users(messages.iter().filter_map(|it| it.sender.as_ref()));
         // Another user's message names a direct message in fewer requests than the user's own.
         let mut by_id = HashMap::new();

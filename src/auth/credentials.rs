@@ -22,6 +22,17 @@ use crate::{
 
 const MAX_CACHED_USER_SEARCHES: usize = 32;
 
+/// The result of a search for the user that credentials act as.
+#[derive(Clone)]
+pub(crate) enum Identification {
+    Found(User),
+    NoOwnMessage,
+    /// The filter `users/me` matched several senders, so the server ignores it.
+    SeveralSenders,
+    /// Nothing shows that the server applied the filter `users/me`.
+    Unproven,
+}
+
 /// One user's identity, with its cached token.
 ///
 /// Clones are cheap and share the cache, so a web app keeps one value for each user. A mistake in a
@@ -50,7 +61,7 @@ struct Identity {
     /// The user, once known.
     user: OnceLock<User>,
     /// The running or failed attempts to find out who the user is, by the conversation searched.
-    user_search: Cache<Option<ConversationId>, User>,
+    user_search: Cache<Option<ConversationId>, Identification>,
     quota_retry_budget: RetryBudget,
 }
 
@@ -141,7 +152,7 @@ impl Credentials {
         &self.0.user
     }
 
-    pub(crate) fn get_user_search(&self) -> &Cache<Option<ConversationId>, User> {
+    pub(crate) fn get_user_search(&self) -> &Cache<Option<ConversationId>, Identification> {
         &self.0.user_search
     }
 

@@ -17,6 +17,7 @@ mod token;
 mod token_client;
 mod token_source;
 
+pub(crate) use self::credentials::Identification;
 #[cfg(feature = "login")]
 pub use self::login::{Login, PendingLogin, SignIn};
 #[cfg(feature = "oauth")]

@@ -1,7 +1,5 @@
 //! The causes of a failed token request, and the hint for each.
 
-use std::sync::Arc;
-
 use super::token_source::TokenRequest;
 use crate::error::{
     Error, ErrorKind,
@@ -88,9 +86,7 @@ impl SignInProblem {
             BadServiceAccount => "Check that the account and its key exist and are enabled.",
             WrongClock => "Set this machine's clock.",
         };
-        let mut error = error.with_kind(kind, message).with_hint(hint);
-        error.details.attachment = Some(Arc::new(self));
-        error
+        error.with_kind(kind, message).with_hint(hint).with_attachment(self)
     }
 }
 

@@ -47,7 +47,7 @@ impl TokenClient {
             result.unwrap_or_else(|_| Err(Error::new(ErrorKind::Timeout, message())))
         };
         let is_retryable = |error: &Error| {
-            let is_safe = is_idempotent || error.details.execution_status == NotExecuted;
+            let is_safe = is_idempotent || error.execution_status() == NotExecuted;
             is_safe && error.is_transient() && error.retry_after() <= Some(attempt_timeout)
         };
         let backoff = self.retry.get_outage_backoff();
@@ -100,8 +100,8 @@ pub(super) async fn send_request(request: RequestBuilder, redactor: &Redactor) -
 }
 
 /// An OAuth error code outranks the HTTP status, and Chat's error texts do not apply.
-fn convert_oauth_error(mut error: Error) -> Error {
-    error.details.cause = None;
+fn convert_oauth_error(error: Error) -> Error {
+    let error = error.with_cause(None);
     let is_rejected = match error.status() {
         Some(status) => (400..500).contains(&status) && !matches!(status, 408 | 429 | 499),
         None => error.reason().is_some(),

@@ -78,9 +78,8 @@ impl<T: Tool> Call<T> {
     }
 
     /// Adds the call's tool and conversation to an error that arose outside its request.
-    pub(crate) fn label_error(&self, mut error: Error) -> Error {
-        error.details.conversation_id = self.request.conversation().map(|id| id.to_string());
-        error.with_tool(self.request.name())
+    pub(crate) fn label_error(&self, error: Error) -> Error {
+        error.with_tool(self.request.name()).with_conversation_id(self.request.conversation())
     }
 
     pub(crate) fn execute(self) -> impl Future<Output = Result<Response<T::Response>>> {

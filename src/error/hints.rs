@@ -13,7 +13,17 @@ const CHECKLIST: &str = "Check that chat.googleapis.com and chatmcp.googleapis.c
 
 /// `is_outcome_unknown` is true of a non-idempotent write that may have run. `is_v1self` is true of
 /// a call to that endpoint.
-pub(crate) fn build_hint(
+pub(crate) fn add_hint(
+    mut error: Error,
+    scopes: &[&str],
+    is_outcome_unknown: bool,
+    is_v1self: bool,
+) -> Error {
+    error.details.hint = build_hint(&error, scopes, is_outcome_unknown, is_v1self);
+    error
+}
+
+fn build_hint(
     error: &Error,
     scopes: &[&str],
     is_outcome_unknown: bool,

@@ -84,7 +84,7 @@ pub(crate) enum Cause {
 
 impl Cause {
     /// Whether the user or the project lacks access, which retrying cannot fix.
-    pub fn is_access_error(self) -> bool {
+    pub(super) fn is_access_error(self) -> bool {
         use Cause::*;
         let is_setup = matches!(self, NoChatApp | ChatTurnedOff | ApiDisabled | QuotaProjectDenied);
         is_setup || matches!(self, UserNotEnrolled | MissingScope | NoPermission | UnknownTool)

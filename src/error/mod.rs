@@ -3,6 +3,7 @@
 
 mod attempt;
 mod classify;
+mod details;
 pub(crate) mod hints;
 mod kind;
 pub(crate) mod patterns;

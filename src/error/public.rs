@@ -1,8 +1,8 @@
 //! The crate's one public error type.
 
-use std::{any::Any, fmt, sync::Arc, time::Duration};
+use std::{fmt, time::Duration};
 
-use super::{Cause, ErrorKind, ExecutionStatus, redact::sanitize_line};
+use super::{Cause, ErrorKind, details::Details, redact::sanitize_line};
 use crate::approval::ApprovalRequest;
 
 /// A `Result` whose error is this crate's [`Error`].
@@ -36,37 +36,7 @@ pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// ```
 #[derive(Clone)]
 pub struct Error {
-    pub(crate) details: Box<Details>,
-}
-
-/// The fields of an [`Error`]. Those that hold the server's text are private to `error/`, so that
-/// they can be set only through `classify_error`, which redacts them.
-#[derive(Clone, Default)]
-pub(crate) struct Details {
-    /// Always set. `ErrorKind` has no default.
-    kind: Option<ErrorKind>,
-    pub cause: Option<Cause>,
-    /// This crate's own description, without the server's text.
-    pub message: String,
-    pub(super) reason: Option<String>,
-    pub(super) server_message: Option<String>,
-    tool: Option<String>,
-    pub conversation_id: Option<String>,
-    pub(super) status: Option<u16>,
-    pub(super) code: Option<i64>,
-    pub hint: Option<String>,
-    pub retry_after: Option<Duration>,
-    pub is_transient: bool,
-    /// The MCP server returned this error, and not a token server, a gate or this client.
-    pub is_from_endpoint: bool,
-    /// Describes only the last attempt. `may_have_been_applied` covers all of a call's attempts.
-    pub execution_status: ExecutionStatus,
-    pub may_have_been_applied: bool,
-    pub approval_request: Option<ApprovalRequest>,
-    pub failed_ids: Vec<String>,
-    /// Data of a higher layer, such as a name's candidates. `Display` and `Debug` never show it.
-    pub attachment: Option<Arc<dyn Any + Send + Sync>>,
-    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    pub(super) details: Box<Details>,
 }
 
 impl Error {
@@ -190,57 +160,6 @@ impl Error {
     /// The conversations and threads that `mark_as_read` could not mark. The others were marked.
     pub fn failed_ids(&self) -> &[String] {
         &self.details.failed_ids
-    }
-
-    pub(crate) fn config(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Config, message)
-    }
-
-    pub(crate) fn invalid(field: &str, problem: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::InvalidRequest, format!("{field}: {problem}"))
-    }
-
-    pub(crate) fn protocol(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Protocol, message)
-    }
-
-    pub(crate) fn with_attachment(mut self, attachment: impl Any + Send + Sync) -> Self {
-        self.details.attachment = Some(Arc::new(attachment));
-        self
-    }
-
-    pub(crate) fn get_attachment<T: Any>(&self) -> Option<&T> {
-        self.details.attachment.as_deref()?.downcast_ref()
-    }
-
-    /// Replaces the kind and the message, and keeps the server's status and message.
-    pub(crate) fn with_kind(mut self, kind: ErrorKind, message: impl Into<String>) -> Self {
-        self.details.kind = Some(kind);
-        self.details.is_transient = kind.is_transient();
-        self.details.message = message.into();
-        self
-    }
-
-    pub(crate) fn with_tool(mut self, tool: &str) -> Self {
-        self.details.tool = Some(sanitize_line(tool));
-        self
-    }
-
-    pub(crate) fn with_source(mut self, source: impl Into<BoxError>) -> Self {
-        self.details.source = Some(source.into().into());
-        self
-    }
-
-    /// Only for an error of `Tool::check`, which `classify_error` redacts afterwards.
-    pub(crate) fn with_unredacted_server_message(mut self, message: Option<String>) -> Self {
-        self.details.server_message = message;
-        self
-    }
-
-    /// Prefixes the message with the operation or the setting that failed.
-    pub(crate) fn with_context(mut self, context: impl fmt::Display) -> Self {
-        self.details.message = format!("{context}: {}", self.details.message);
-        self
     }
 }
 

@@ -124,9 +124,8 @@ pub(super) fn encode_answer(answer: &ApprovalAnswer, method: Method<'_>) -> Resu
 }
 
 pub(crate) fn build_approval_required_error(request: ApprovalRequest) -> Error {
-    let mut error = Error::new(ErrorKind::ApprovalRequired, "the user must approve this call");
-    error.details.approval_request = Some(request);
-    error.with_hint(
+    let error = Error::new(ErrorKind::ApprovalRequired, "the user must approve this call");
+    error.with_approval_request(Some(request)).with_hint(
         "Set `ClientBuilder::approver`, or show `Error::approval_request` to the user and repeat the call \
          with `.answer(…)`.",
     )

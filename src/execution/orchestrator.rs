@@ -17,7 +17,7 @@ use super::{
 use crate::{
     approval::ApprovalAnswer,
     auth::BearerToken,
-    error::{hints::build_hint, service::BodyFormat, *},
+    error::{hints::add_hint, service::BodyFormat, *},
     retry::{Retry, RetryDecision, RetryMode, RetryState, decide_retry},
     tools::{Effect, catalog},
     transport::{Continuation, Outcome, ProtocolVersion, Request, Response, ResultFormat},
@@ -171,8 +171,7 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
                 jitter: fastrand::f64(),
             };
             let is_service_error = classified.service_error.is_some();
-            let mut error = Error::from(classified);
-            error.details.is_from_endpoint = is_service_error;
+            let error = Error::from(classified).with_endpoint_origin(is_service_error);
             match decide_retry(self.operation.effect, &error, retry_state) {
                 RetryDecision::Fail => return Err(error),
                 RetryDecision::RefreshToken => self.state.has_refreshed_token = true,
@@ -267,8 +266,8 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
         {
             credentials.invalidate_token(token);
         }
-        state.may_have_run |= error.details.execution_status == ExecutionStatus::Unknown;
-        if error.details.execution_status == ExecutionStatus::Failed {
+        state.may_have_run |= error.execution_status() == ExecutionStatus::Unknown;
+        if error.execution_status() == ExecutionStatus::Failed {
             let method = self.operation.method;
             state.may_have_run |= catalog::may_be_partly_applied(
                 method.get_label(),
@@ -280,21 +279,25 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
     }
 
     /// Adds the call's context to its last error: the tool, hint, conversation and write outcome.
-    fn build_error(&self, mut error: Error) -> Error {
+    fn build_error(&self, error: Error) -> Error {
         let Operation { method, effect, get_scopes, ref conversation, .. } = self.operation;
-        let is_bad_argument =
-            error.details.is_from_endpoint && error.kind() == ErrorKind::InvalidRequest;
-        if method.parse_arguments()["pageToken"].is_null() {
-            error.details.cause.take_if(|cause| *cause == Cause::PageToken);
-        } else if is_bad_argument && self.operation.is_known_query {
-            error.details.cause.get_or_insert(Cause::PageToken);
-        }
+        let has_token = !method.parse_arguments()["pageToken"].is_null();
+        let is_bad_argument = error.is_from_endpoint() && error.kind() == ErrorKind::InvalidRequest;
+        let cause = match error.cause() {
+            Some(Cause::PageToken) if !has_token => None,
+            None if has_token && is_bad_argument && self.operation.is_known_query => {
+                Some(Cause::PageToken)
+            }
+            cause => cause,
+        };
+        let error = error
+            .with_cause(cause)
+            .with_tool(method.get_label())
+            .with_conversation_id(conversation.as_ref())
+            .with_may_have_been_applied(self.state.may_have_run && effect != Effect::Read);
+
         let is_outcome_unknown = self.state.may_have_run && effect == Effect::Write;
         let is_v1self = self.context.shared.transport.endpoint.path().ends_with("/v1self");
-        error = error.with_tool(method.get_label());
-        error.details.hint = build_hint(&error, &get_scopes(), is_outcome_unknown, is_v1self);
-        error.details.may_have_been_applied = self.state.may_have_run && effect != Effect::Read;
-        error.details.conversation_id = conversation.as_ref().map(ToString::to_string);
-        error
+        add_hint(error, &get_scopes(), is_outcome_unknown, is_v1self)
     }
 }

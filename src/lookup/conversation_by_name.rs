@@ -131,9 +131,9 @@ impl Directory {
         let Err(error) = self.client.call(ListMessagesRequest::new(id).page_size(1)).await else {
             return Ok(true);
         };
-        let is_about_id = error.details.is_from_endpoint
+        let is_about_id = error.is_from_endpoint()
             && matches!(error.kind(), InvalidRequest | NotFound | PermissionDenied)
-            && matches!(error.details.cause, None | Some(Cause::NoPermission));
+            && matches!(error.cause(), None | Some(Cause::NoPermission));
         if is_about_id { Ok(false) } else { Err(error) }
     }
 }

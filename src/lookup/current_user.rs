@@ -1,9 +1,10 @@
 //! Who the caller is.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::list::fetch_first_page;
 use crate::{
+    auth::Identification,
     cache::{CachePolicy, is_permanent},
     client::Client,
     error::{Error, ErrorKind, Result},
@@ -14,6 +15,8 @@ use crate::{
 
 /// The most conversations that a restricted lookup searches for the user's own messages.
 const MAX_SEARCHED_CONVERSATIONS: usize = 5;
+/// How long an inconclusive search is not repeated.
+const SEARCH_TTL: Duration = Duration::from_secs(300);
 const IDENTIFY_USER: &str = "Sign in with the scopes `openid` and `email`, or give the user's \
     email address to `Credentials::set_user_email`.";
 
@@ -54,98 +57,119 @@ impl Client {
     /// - [`ErrorKind::Protocol`] if it finds messages from several senders.
     /// - Any error of [`search_messages`](Self::search_messages).
     pub async fn me(&self) -> Result<User> {
-        self.identify_user(None, &[]).await
+        let (kind, problem) = match self.identify_user(None, &[]).await? {
+            Identification::Found(user) => return Ok(user),
+            Identification::NoOwnMessage => {
+                (ErrorKind::NotFound, "the search for their messages found none")
+            }
+            Identification::SeveralSenders => {
+                (ErrorKind::Protocol, "`users/me` matched several senders")
+            }
+            Identification::Unproven => {
+                (ErrorKind::NotFound, "nothing shows that `users/me` was applied")
+            }
+        };
+        Err(Error::new(kind, format!("cannot identify the user: {problem}"))
+            .with_hint(IDENTIFY_USER))
     }
 
-    /// Like [`me`](Self::me), but no conversation outside `allowed` affects the result.
-    pub(crate) async fn identify_user_within(
+    /// Returns `None` if the user cannot be identified, and an error if a repeat might succeed. No
+    /// conversation outside `allowed` affects the result.
+    pub(crate) async fn try_identify_user(
         &self,
         allowed: Option<&BTreeSet<ConversationId>>,
-    ) -> Result<User> {
-        let Some(allowed) = allowed else { return self.me().await };
-        for conversation in allowed.iter().take(MAX_SEARCHED_CONVERSATIONS) {
-            match self.identify_user(Some(conversation), &[]).await {
-                Err(error) if is_permanent(&error) => {}
-                result => return result,
+        earlier_hits: &[ChatMessage],
+    ) -> Result<Option<User>> {
+        let scopes = match allowed {
+            Some(allowed) => allowed.iter().take(MAX_SEARCHED_CONVERSATIONS).map(Some).collect(),
+            None => vec![None],
+        };
+        for conversation in scopes {
+            match self.identify_user(conversation, earlier_hits).await {
+                Ok(Identification::Found(user)) => return Ok(Some(user)),
+                Err(error) if !is_permanent(&error) => return Err(error),
+                _ => {}
             }
         }
-        let message = "cannot identify the user from the allowed conversations";
-        Err(Error::new(ErrorKind::NotFound, message).with_hint(IDENTIFY_USER))
+        Ok(None)
     }
 
     /// Searches only `conversation`, if one is given. `earlier_hits` are from a search that has
     /// finished, and can replace the unfiltered search.
-    pub(super) async fn identify_user(
+    async fn identify_user(
         &self,
         conversation: Option<&ConversationId>,
         earlier_hits: &[ChatMessage],
-    ) -> Result<User> {
+    ) -> Result<Identification> {
         let credentials = self.context.get_credentials()?;
         credentials.validate()?;
         let known_user = credentials.get_user_cell();
         if let Some(user) = known_user.get() {
-            return Ok(user.clone());
+            return Ok(Identification::Found(user.clone()));
         }
-        let policy = CachePolicy { min_fetch_time: None, deadline: self.context.shared.deadline };
+
+        let policy = CachePolicy::new(SEARCH_TTL, self.context.shared.deadline);
         let mut query = SearchParameters::new();
         query.conversation_id = conversation.cloned();
         let fetch = || self.clone().fetch_current_user(query.clone(), earlier_hits.to_vec());
-        let user = credentials
+        match credentials
             .get_user_search()
             .get_or_fetch(&query.conversation_id, policy, fetch)
-            .await?;
-        Ok(known_user.get_or_init(|| user).clone())
+            .await?
+        {
+            Identification::Found(user) => {
+                Ok(Identification::Found(known_user.get_or_init(|| user).clone()))
+            }
+            other => Ok(other),
+        }
     }
 
     async fn fetch_current_user(
         self,
         query: SearchParameters,
         earlier_hits: Vec<ChatMessage>,
-    ) -> Result<User> {
+    ) -> Result<Identification> {
         if let Some(user) = get_token_user(&self.context).await? {
-            return Ok(user);
+            return Ok(Identification::Found(user));
         }
-        if !earlier_hits.is_empty()
-            && let Some(user) = self.search_own_messages(&query, &earlier_hits).await?
-        {
-            return Ok(user);
+        if !earlier_hits.is_empty() {
+            match self.search_own_messages(&query, &earlier_hits).await? {
+                Identification::Unproven => {}
+                result => return Ok(result),
+            }
         }
-        // It comes first, so that a message that arrives between the two searches proves nothing.
+        // This search comes first, so that a message that arrives between the two proves nothing.
         let unfiltered = fetch_first_page(self.search_messages(query.clone())).await?;
-        self.search_own_messages(&query, &unfiltered.messages).await?.ok_or_else(|| {
-            let message = "cannot identify the user: nothing shows that `users/me` was applied";
-            Error::new(ErrorKind::NotFound, message).with_hint(IDENTIFY_USER)
-        })
+        self.search_own_messages(&query, &unfiltered.messages).await
     }
 
-    /// Returns the sender of the hits for `users/me`, if `earlier_hits` prove that it was applied.
+    /// Finds the sender of the hits for `users/me`, if `earlier_hits` prove that it was applied.
     async fn search_own_messages(
         &self,
         query: &SearchParameters,
         earlier_hits: &[ChatMessage],
-    ) -> Result<Option<User>> {
+    ) -> Result<Identification> {
         let query = query.clone().sender("users/me");
         let page = fetch_first_page(self.search_messages(query)).await?;
         let Some(user) = page.messages.iter().find_map(get_sender) else {
-            let message = "cannot identify the user: the search for their messages found none";
-            return Err(Error::new(ErrorKind::NotFound, message).with_hint(IDENTIFY_USER));
+            return Ok(Identification::NoOwnMessage);
         };
         let is_from_other = |message: &ChatMessage| {
             get_sender(message).is_some_and(|sender| !is_same_user(sender, user))
         };
         if page.messages.iter().any(is_from_other) {
-            let message = "cannot identify the user: `users/me` matched several senders";
-            return Err(Error::protocol(message).with_hint(IDENTIFY_USER));
+            return Ok(Identification::SeveralSenders);
         }
+
         // With the filter ignored, a message that is older than the page could be on the next one.
         let oldest_time = page.messages.iter().filter_map(|message| message.create_time).min();
         let is_in_range = |message: &ChatMessage| {
             page.next_page_token.is_none()
-                || oldest_time.is_some_and(|time| message.create_time > Some(time))
+                || message.create_time.zip(oldest_time).is_some_and(|(time, oldest)| time > oldest)
         };
         let is_proven = !page.is_incomplete()
             && earlier_hits.iter().any(|message| is_from_other(message) && is_in_range(message));
-        Ok(is_proven.then(|| user.clone()))
+        Ok(if is_proven { Identification::Found(user.clone()) } else { Identification::Unproven })
     }
 }
 

@@ -2,15 +2,13 @@
 
 use std::{collections::BTreeSet, fmt, sync::Arc, time::Duration};
 
-use tokio::time::Instant;
-
 use super::{
     direct_message::DirectMessageCheck,
     list::{List, collect_list, fetch_first_page},
 };
 use crate::{
     approval::ApprovalAnswer,
-    cache::{Cache, CachePolicy, is_permanent},
+    cache::{Cache, CachePolicy},
     client::Client,
     error::Result,
     model::{
@@ -117,8 +115,7 @@ impl Directory {
 
     /// Accepts what was fetched in the last `max_age`.
     pub(super) fn build_policy(&self, max_age: Duration) -> CachePolicy {
-        let min_fetch_time = Instant::now().checked_sub(max_age);
-        CachePolicy { min_fetch_time, deadline: self.client.context.shared.deadline }
+        CachePolicy::new(max_age, self.client.context.shared.deadline)
     }
 
     pub(super) async fn search_conversations(
@@ -143,10 +140,7 @@ impl Directory {
 
     /// Returns `None` if the user cannot be identified, and an error if a repeat might succeed.
     pub(super) async fn try_identify_user(&self) -> Result<Option<User>> {
-        match self.client.identify_user_within(self.get_allowed()).await {
-            Err(error) if is_permanent(&error) => Ok(None),
-            result => result.map(Some),
-        }
+        self.client.try_identify_user(self.get_allowed(), &[]).await
     }
 
     /// Lists up to `max_count` members, who then are candidates for `find_user`.

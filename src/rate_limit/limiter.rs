@@ -161,8 +161,7 @@ fn check_delay(limits: &[Limit], send_time: Instant, latest: Option<Instant>) ->
         latest - now,
         settings.join(", ")
     );
-    let mut error = Error::new(ErrorKind::RateLimited, message);
-    error.details.retry_after = Some(send_time - now);
+    let error = Error::new(ErrorKind::RateLimited, message).with_retry_after(send_time - now);
     Err(error.with_hint(
         "Make fewer calls at once, or raise `ClientBuilder::deadline` or the `Pacing` rates.",
     ))

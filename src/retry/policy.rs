@@ -41,7 +41,7 @@ pub(crate) struct RetryState {
 
 pub(crate) fn decide_retry(effect: Effect, error: &Error, state: RetryState) -> RetryDecision {
     use RetryDecision::*;
-    if effect == Effect::Write && error.details.execution_status != ExecutionStatus::NotExecuted {
+    if effect == Effect::Write && error.execution_status() != ExecutionStatus::NotExecuted {
         return Fail;
     }
     if let Some(version) = state.fallback_version {

@@ -15,9 +15,9 @@ use crate::{
 /// assert_eq!(error.tool(), Some("send_message"));
 /// ```
 pub fn build_unknown_outcome_error(tool: &str) -> Error {
-    let mut error = Error::new(ErrorKind::Unavailable, "the response was lost").with_tool(tool);
-    error.details.may_have_been_applied = true;
-    error
+    Error::new(ErrorKind::Unavailable, "the response was lost")
+        .with_tool(tool)
+        .with_may_have_been_applied(true)
 }
 
 /// The error of a call that needs the approval `request`, and has no approver.

@@ -14,7 +14,7 @@ use super::{
     scope,
 };
 use crate::{
-    error::{Cause, Error, Result},
+    error::{Error, Result},
     model::{AsEmail, Conversation, normalize_email},
 };
 
@@ -149,7 +149,7 @@ impl Declared for CreateConversationRequest {
 
     fn may_be_partly_applied(arguments: &Value, error: &Error) -> bool {
         // History is set after the conversation is created, and a taken name fails before that.
-        sets_history(arguments) && error.details.cause != Some(Cause::AlreadyExists)
+        sets_history(arguments) && !error.is_already_exists()
     }
 }
 

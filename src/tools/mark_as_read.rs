@@ -138,10 +138,9 @@ impl Tool for MarkAsReadRequest {
         };
         let id_count = self.conversation_ids.len() + self.thread_ids.len();
         if failed_ids.len() == id_count && statuses.iter().all(is_rejection) {
-            error.details.execution_status = ExecutionStatus::Failed;
+            error = error.with_execution_status(ExecutionStatus::Failed);
         }
-        error.details.failed_ids = failed_ids;
-        Err(error)
+        Err(error.with_failed_ids(failed_ids))
     }
 }
 

@@ -281,9 +281,9 @@ impl Tool for SearchMessagesRequest {
         let included = filters.conversation_includes_user.as_deref();
         require(included.is_none_or(is_user), "conversationIncludesUser", expected)?;
 
-        filters.check_extra().map_err(|mut error| {
-            error.details.message.insert_str(0, "searchParameters.");
-            error
+        filters.check_extra().map_err(|error| {
+            let message = format!("searchParameters.{}", error.message());
+            error.with_message(message)
         })?;
         self.check_extra()
     }

@@ -72,7 +72,7 @@ impl VersionNegotiator {
             // The official 1.x SDKs return these codes for a version that they do not know.
             INVALID_REQUEST | SERVER_ERROR if is_current => {
                 let is_confirmed = self.confirmed.load(Relaxed) == sent.0;
-                let cause = error.details.cause;
+                let cause = error.cause();
                 let may_be_version = matches!(cause, None | Some(Cause::ProtocolVersion));
                 (may_be_version && !is_confirmed).then_some(ProtocolVersion::LEGACY)
             }

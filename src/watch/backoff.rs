@@ -14,7 +14,7 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// Whether the error may end by itself. A tool error with no known cause is assumed to.
 pub(super) fn is_retryable(error: &Error) -> bool {
     match error.kind() {
-        ErrorKind::Tool => !error.details.cause.is_some_and(Cause::is_access_error),
+        ErrorKind::Tool => !error.is_access_error(),
         ErrorKind::Protocol => true,
         _ => error.is_transient() || error.is_page_token_refused(),
     }
@@ -25,8 +25,8 @@ pub(super) fn is_retryable(error: &Error) -> bool {
 pub(super) fn is_rejection(error: &Error) -> bool {
     use ErrorKind::{InvalidRequest, NotFound, PermissionDenied, Tool};
     let is_denied = matches!(error.kind(), InvalidRequest | NotFound | PermissionDenied | Tool)
-        || error.details.cause == Some(Cause::AdminBlocked);
-    is_denied && error.details.is_from_endpoint && !is_retryable(error)
+        || error.cause() == Some(Cause::AdminBlocked);
+    is_denied && error.is_from_endpoint() && !is_retryable(error)
 }
 
 /// The delay after a failure that follows `failure_count` others. `jitter` is from 0 to 1.

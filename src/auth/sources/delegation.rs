@@ -189,7 +189,7 @@ fn diagnose_iam_error(error: Error, grant: &Impersonation<'_>) -> Error {
         }
         _ => return error.with_context(MESSAGE),
     }
-    let hint = match error.details.cause {
+    let hint = match error.cause() {
         Some(Cause::ApiDisabled) => "Run: gcloud services enable iamcredentials.googleapis.com",
         Some(Cause::MissingScope) => "Give the source credentials the scope `cloud-platform`.",
         Some(Cause::QuotaProjectDenied) => "Unset the source's quota project, or let it bill that.",

@@ -9,7 +9,6 @@ use super::{
     target::{Group, TargetKey, get_target_key},
 };
 use crate::{
-    cache::is_permanent,
     client::Client,
     clock::widen_start,
     error::Result,
@@ -184,10 +183,7 @@ impl<'a> Checker<'a> {
         let Some(sender) = get_sender(message).filter(|sender| !is_app(sender)) else {
             return Ok(false);
         };
-        match self.client.identify_user(None, &self.unread_hits).await {
-            Ok(me) => Ok(is_same_user(sender, &me)),
-            Err(error) if is_permanent(&error) => Ok(false),
-            Err(error) => Err(error),
-        }
+        let me = self.client.try_identify_user(None, &self.unread_hits).await?;
+        Ok(me.is_some_and(|me| is_same_user(sender, &me)))
     }
 }

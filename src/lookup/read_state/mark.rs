@@ -89,9 +89,8 @@ impl Client {
 
         let mut marker = Marker { client, checker, was_approval_needed, write_count: 0 };
         for batch in groups.chunks_mut(BATCH_SIZE) {
-            if let Err(mut error) = marker.mark_batch(batch).await {
-                error.details.may_have_been_applied |= marker.write_count > 0;
-                return Err(error);
+            if let Err(error) = marker.mark_batch(batch).await {
+                return Err(error.with_may_have_been_applied(marker.write_count > 0));
             }
         }
         Ok(build_report(groups))

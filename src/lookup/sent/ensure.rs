@@ -187,8 +187,7 @@ impl Call<SendMessageRequest> {
     }
 
     fn build_doubt_error(&self, lookup_error: Option<Error>) -> Error {
-        let mut error = self.label_error(build_doubt_error());
-        error.details.may_have_been_applied = true;
+        let error = self.label_error(build_doubt_error()).with_may_have_been_applied(true);
         match lookup_error {
             Some(source) => error.with_source(source),
             None => error,
@@ -196,9 +195,9 @@ impl Call<SendMessageRequest> {
     }
 }
 
-fn build_unsent_error(mut error: Error) -> Error {
-    error.details.may_have_been_applied = false;
+fn build_unsent_error(error: Error) -> Error {
     error
+        .with_may_have_been_applied(false)
         .with_context(format!("none of {MAX_SENDS} sends was posted"))
         .with_hint("The message is not in the conversation. Try again later.")
 }

@@ -114,6 +114,6 @@ fn replace_not_found(error: Error) -> Error {
     if error.kind() != ErrorKind::NotFound {
         return error;
     }
-    let message = format!("{}: {}", build_doubt_error(), error.details.message);
+    let message = format!("{}: {}", build_doubt_error(), error.message());
     error.with_kind(ErrorKind::Incomplete, message)
 }
