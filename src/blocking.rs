@@ -216,6 +216,19 @@ impl Client {
         self.wait(self.inner.get_messages_around(message, count))
     }
 
+    /// See [`Client::wait_for_reply`](crate::Client::wait_for_reply).
+    ///
+    /// # Errors
+    ///
+    /// Those of the async method and of [`Client::wait`].
+    pub fn wait_for_reply(
+        &self,
+        message: &ChatMessage,
+        timeout: Duration,
+    ) -> Result<Option<ChatMessage>> {
+        self.wait(self.inner.wait_for_reply(message, timeout))
+    }
+
     /// See [`Client::ensure_message_sent`](crate::Client::ensure_message_sent).
     ///
     /// # Errors
@@ -267,6 +280,16 @@ pub struct Directory {
 }
 
 impl Directory {
+    /// See [`Directory::user_source`](crate::Directory::user_source). `source` may block.
+    #[must_use]
+    pub fn user_source(
+        self,
+        source: impl Fn(String) -> Result<Vec<User>> + Send + Sync + 'static,
+    ) -> Self {
+        let source = move |name| std::future::ready(source(name));
+        Self { inner: self.inner.user_source(source), ..self }
+    }
+
     /// See [`Directory::find`](crate::Directory::find).
     ///
     /// # Errors

@@ -47,6 +47,10 @@ impl CachePolicy {
     pub fn new(max_age: Duration, deadline: Duration) -> Self {
         Self { min_fetch_time: Instant::now().checked_sub(max_age), deadline }
     }
+
+    fn accepts(self, fetch_time: Instant) -> bool {
+        self.min_fetch_time.is_none_or(|min_time| fetch_time >= min_time)
+    }
 }
 
 enum Lookup<V> {
@@ -94,6 +98,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Ca
         })
     }
 
+    #[cfg(feature = "agent")]
     pub fn insert(&self, key: K, value: V) {
         let mut entries = lock(&self.entries);
         get_or_insert_entry(&mut entries, key, self.capacity).result =
@@ -105,10 +110,19 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Ca
         lock(&self.entries).get(key)?.result.as_ref()?.0.clone().ok()
     }
 
-    pub fn list_values(&self) -> Vec<V> {
-        let entries = lock(&self.entries);
-        let results = entries.values().filter_map(|entry| entry.result.as_ref());
-        results.filter_map(|(result, _)| result.as_ref().ok().cloned()).collect()
+    /// Replaces the cached value for `key` if it passes `is_current`, and keeps its age.
+    pub fn replace(&self, key: &K, is_current: impl FnOnce(&V) -> bool, value: V) {
+        if let Some(Entry { result: Some((Ok(cached), _)), .. }) = lock(&self.entries).get_mut(key)
+            && is_current(cached)
+        {
+            *cached = value;
+        }
+    }
+
+    /// Forgets the results whose keys pass `is_stale`.
+    #[cfg(feature = "agent")]
+    pub fn remove_if(&self, is_stale: impl Fn(&K) -> bool) {
+        lock(&self.entries).retain(|key, _| !is_stale(key));
     }
 
     fn start_lookup<F: Future<Output = Result<V>> + Send + 'static>(
@@ -120,13 +134,13 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Ca
         let mut entries = lock(&self.entries);
         let entry = get_or_insert_entry(&mut entries, key.clone(), self.capacity);
         if let Some((result, time)) = &entry.result
-            && Some(*time) >= policy.min_fetch_time
+            && policy.accepts(*time)
             && (result.is_ok() || time.elapsed() < ERROR_TTL)
         {
             return Lookup::Cached(result.clone());
         }
         if let Some((running, time)) = &entry.running
-            && Some(*time) >= policy.min_fetch_time
+            && policy.accepts(*time)
             && let Some(running) = running.upgrade()
         {
             return Lookup::Joined(running);
@@ -203,9 +217,9 @@ mod tests {
             tokio::time::advance(Duration::from_secs(1)).await;
             cache.get_or_fetch(&key, POLICY, || ready(Ok(key))).await.unwrap();
         }
-        let mut values = cache.list_values();
-        values.sort();
-        assert_eq!(values, [0, 4]);
+        let mut keys = Vec::from_iter(lock(&cache.entries).keys().copied());
+        keys.sort();
+        assert_eq!(keys, [0, 4]);
     }
 
     #[tokio::test(start_paused = true)]

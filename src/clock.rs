@@ -17,6 +17,41 @@ use crate::{
 /// How far two correct clocks may differ. `Date` has whole seconds, and a server may cache it.
 pub(crate) const TOLERANCE: Duration = Duration::from_secs(2);
 
+/// The local clock and a response's `Date` at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Clocks {
+    pub local: Timestamp,
+    pub date: Option<Timestamp>,
+}
+
+impl Clocks {
+    pub fn from_local() -> Self {
+        Self { local: get_local_time(), date: None }
+    }
+
+    /// The clocks when the request of a response was sent.
+    pub fn from_request(timing: Timing) -> Self {
+        let date = timing.date.map(|date| subtract(date, timing.received - timing.sent));
+        Self { local: to_local_time(timing.sent), date }
+    }
+
+    /// A time that the server has reached, given a message with `newest_time`. The local clock alone
+    /// is no evidence.
+    pub fn min_server_time(self, newest_time: Option<Timestamp>) -> Option<Timestamp> {
+        self.date.map(|date| date.min(self.local)).into_iter().chain(newest_time).max()
+    }
+
+    /// A time that the server has not passed.
+    pub fn max_server_time(self) -> Timestamp {
+        add(self.date.map_or(self.local, |date| date.max(self.local)), TOLERANCE)
+    }
+
+    /// Whether a message with `time` proves that the local clock is slow and `Date` is not.
+    pub fn is_local_disproved(self, time: Timestamp) -> bool {
+        time > add(self.local, TOLERANCE) && time <= self.max_server_time()
+    }
+}
+
 /// How far the server's clock is ahead of the local one, as one response shows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ClockOffset {
@@ -47,6 +82,11 @@ impl ClockOffset {
         } else {
             Self { min: -tolerance, estimate: date_offset }
         }
+    }
+
+    /// The offset of the earlier clock, or of the later one if a message proved the earlier one slow.
+    pub fn get_earliest_estimate(self) -> SignedDuration {
+        self.estimate.min(SignedDuration::ZERO).max(self.min)
     }
 }
 

@@ -5,6 +5,7 @@
 use std::fmt::Write;
 
 use super::quoting::{format_label, format_trailing_label, format_user, quote_body};
+use super::request::ConversationNotAllowed;
 use crate::{
     error::{Cause, Error, ErrorKind},
     model::ConversationId,
@@ -85,7 +86,9 @@ fn build_advice(tool: Option<&Declaration>, error: &Error) -> String {
         ErrorKind::ReadOnly => "this tool is not available to you. Do not try again.",
         ErrorKind::TooLarge => "the response was too large. Try again with a narrower query.",
         _ if error.is_page_token_refused() => "Chat ended the list early. You may try again once.",
-        ErrorKind::PermissionDenied if !is_from_server && error.tool().is_none() => {
+        ErrorKind::PermissionDenied
+            if error.get_attachment::<ConversationNotAllowed>().is_some() =>
+        {
             &format!("{message}. Do not try again.")
         }
         ErrorKind::InvalidRequest | ErrorKind::NotFound | ErrorKind::Incomplete

@@ -2,8 +2,8 @@
 
 use super::{request_counter::require_approver, view::View};
 use crate::{
-    error::{ErrorKind, Result},
-    lookup::select_member,
+    error::Result,
+    lookup::Resolution,
     model::{ConversationId, Draft, MessageText, User, parse_email},
 };
 
@@ -28,26 +28,27 @@ pub(super) async fn find_mentioned_users(
     conversation: &ConversationId,
     draft: &Draft,
 ) -> Result<Vec<User>> {
-    if draft.list_names().next().is_none() {
-        return Ok(Vec::new());
-    }
-    let members =
-        view.directory.list_current_members(conversation).await.map_err(require_approver)?;
-    let find_member = |(index, name): (usize, &str)| {
-        let error = match select_member(name, &members) {
-            Ok(user) => return Ok(user),
-            Err(error) => error,
-        };
-        let problem = match (error.kind(), parse_email(name)) {
+    let policy = view.directory.build_policy(std::time::Duration::ZERO);
+    let mut users = Vec::new();
+    for (index, name) in draft.list_names().enumerate() {
+        let resolution = view
+            .directory
+            .resolve_member(conversation, name, policy)
+            .await
+            .map_err(require_approver)?;
+        let problem = match (&resolution, parse_email(name)) {
             // A mention needs nothing but the address, so an unlisted member can have one.
-            (ErrorKind::Incomplete, Some(email)) => return Ok(User::new().email(email)),
-            (ErrorKind::Incomplete, None) => "cannot be checked against all members",
-            (ErrorKind::InvalidRequest, _) => "matches several members",
+            (Resolution::Inconclusive(_), Some(email)) => {
+                users.push(User::new().email(email));
+                continue;
+            }
+            (Resolution::Inconclusive(_), None) => "cannot be checked against all members",
+            (Resolution::Ambiguous(_), _) => "matches several members",
             _ => "is not a member's whole name",
         };
         let message =
             format!("{MESSAGE_TEXT}: mention {} {problem}; write @[EMAIL ADDRESS]", index + 1);
-        Err(error.with_message(message))
-    };
-    draft.list_names().enumerate().map(find_member).collect()
+        users.push(resolution.into_result().map_err(|error| error.with_message(message))?);
+    }
+    Ok(users)
 }

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     approval::ApprovalAnswer,
     error::{Context, Error, ErrorKind, Result},
+    lookup::Resolution,
     model::{ConversationId, ConversationName, NameKey, User, UserId, parse_email},
     tools::{
         Effect, SendMessageRequest,
@@ -56,7 +57,10 @@ pub(super) async fn resolve_names(
                 id.context(format!("{argument}{scope}"))?.as_str().into()
             }
             Name::User(name) => {
-                let user = find_user(view, &name).await.context(argument)?;
+                let user = find_user(view, &name)
+                    .await
+                    .and_then(Resolution::<User>::into_result)
+                    .context(argument)?;
                 if tool.effect != Effect::Read {
                     return Err(build_email_required_error(vec![user]).with_context(argument));
                 }
@@ -116,7 +120,9 @@ async fn resolve_conversation(
     name: &ConversationName,
     answer: Option<&ApprovalAnswer>,
 ) -> Result<ConversationId> {
-    let result = view.directory.resolve_name(name, answer).await.map(ConversationId::from);
+    let resolution = view.directory.resolve_cached_name(name, answer).await?;
+    let is_missing = matches!(resolution, Resolution::Missing(_));
+    let result = resolution.into_result(name.describe_absence()).map(ConversationId::from);
     let ConversationName::Space(text) = name else { return result };
     let has_full_name =
         |user: &User| NameKey::new(&user.display_name) == NameKey::new(text.as_str());
@@ -134,7 +140,7 @@ async fn resolve_conversation(
             );
             return Err(build_candidates_error(&problem, users));
         }
-        Err(error) if error.kind() == ErrorKind::NotFound && error.tool().is_none() => error,
+        Err(error) if is_missing => error,
         result => return result,
     };
     let users = list_matching_users(view, text.as_str()).await;
@@ -142,7 +148,11 @@ async fn resolve_conversation(
         [user] if tool.effect == Effect::Read && has_full_name(user) => {
             let email = parse_email(&user.email).ok_or(error)?;
             let name = ConversationName::Email(email.to_owned());
-            view.directory.resolve_name(&name, answer).await.map(ConversationId::from)
+            view.directory
+                .resolve_cached_name(&name, answer)
+                .await?
+                .into_result(name.describe_absence())
+                .map(ConversationId::from)
         }
         _ if users.iter().any(has_full_name) => Err(build_email_required_error(users)),
         [_, ..] if error.candidates().is_empty() => Err(build_email_required_error(users)),
@@ -150,16 +160,13 @@ async fn resolve_conversation(
     }
 }
 
-async fn find_user(view: &View, name: &str) -> Result<User> {
-    view.directory.find_allowed_user(name).await.map_err(require_approver)
+async fn find_user(view: &View, name: &str) -> Result<Resolution<User>> {
+    view.directory.resolve_allowed_user(name).await.map_err(require_approver)
 }
 
 /// The users who have `name`, or else those who have a part of it. A failed lookup gives none.
 async fn list_matching_users(view: &View, name: &str) -> Vec<User> {
-    match find_user(view, name).await {
-        Ok(user) => vec![user],
-        Err(error) => error.user_candidates().to_vec(),
-    }
+    find_user(view, name).await.map(Resolution::into_candidates).unwrap_or_default()
 }
 
 /// The email address, because search is reported not to match a sender by id.

@@ -20,6 +20,9 @@ pub(super) const THREAD_ID: &str = "threadId";
 const CONVERSATION_IDS: &str = "conversationIds";
 const THREAD_IDS: &str = "threadIds";
 
+/// Marks an error that `only_in` caused, and not the server or the credentials.
+pub(super) struct ConversationNotAllowed;
+
 pub(super) struct CheckedRequest {
     pub request: AnyRequest,
     /// The thread that was the target, also for a read that has no `threadId`.
@@ -79,7 +82,8 @@ pub(super) fn check_allowed(
             };
             if !is_allowed(&conversation.ok_or_else(|| build_type_error(argument.name, kind))?) {
                 let message = "that conversation is not open to you";
-                return Err(Error::new(ErrorKind::PermissionDenied, message));
+                return Err(Error::new(ErrorKind::PermissionDenied, message)
+                    .with_attachment(ConversationNotAllowed));
             }
         }
     }

@@ -13,7 +13,7 @@ use super::{
     failure_text::describe_failure,
     output::{Output, PendingWrite},
     quoting::{format_label, truncate_text},
-    request::check_allowed,
+    request::{ConversationNotAllowed, check_allowed},
     view::View,
     write::execute_request,
 };
@@ -135,6 +135,17 @@ impl Toolkit {
     pub fn only_in(mut self, conversations: impl IntoIterator<Item: Into<ConversationId>>) -> Self {
         let conversations = conversations.into_iter().map(Into::into);
         self.view.directory = self.view.directory.restrict_to(conversations);
+        self
+    }
+
+    /// Adds your own directory of people to those whom the model can name. See
+    /// [`Directory::user_source`](crate::Directory::user_source).
+    #[must_use]
+    pub fn user_source<F>(mut self, source: impl Fn(String) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Vec<crate::User>>> + Send + 'static,
+    {
+        self.view.directory = self.view.directory.user_source(source);
         self
     }
 
@@ -345,7 +356,8 @@ impl Toolkit {
         }
         if tool.name == CreateConversationRequest::TOOL.name && self.view.is_restricted() {
             let message = "only some conversations are open to you, so you cannot create one";
-            return Err(Error::new(ErrorKind::PermissionDenied, message));
+            return Err(Error::new(ErrorKind::PermissionDenied, message)
+                .with_attachment(ConversationNotAllowed));
         }
         Ok(())
     }

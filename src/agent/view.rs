@@ -73,12 +73,12 @@ impl View {
             .filter_map(std::future::ready)
             .collect()
             .await;
-        let user = user.map(|user| self.directory.complete_user(user));
+        let user = user.map(|user| self.directory.complete_user(&user));
         Labels { user, user_request_count: counter.get_count(), conversations }
     }
 
     pub async fn find_conversation(&self, id: &ConversationId) -> Option<Conversation> {
-        try_lookup(self.directory.get_conversation_by_id(id.clone(), None)).await
+        try_lookup(self.directory.describe_conversation(id)).await
     }
 
     /// Returns `Name (spaces/ID)`.

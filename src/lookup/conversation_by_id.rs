@@ -1,24 +1,33 @@
 //! Gives a conversation's id its name and type.
 //!
-//! Only named spaces can be listed. A direct message is found by its other user, and a group chat
-//! is described by its members.
+//! No tool describes a conversation by its id, and only named spaces can be listed. So it is a
+//! sequence of three questions: whether the list of spaces has the id, who the members are, and, if
+//! they are two humans, whether a search for the other one returns this conversation.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::{
     current_user::{get_sender, is_same_user},
-    direct_message::DirectMessageCheck,
-    directory::{Directory, LABEL_TTL, MAX_MEMBERS, MISS_TTL, is_app, iter_humans},
-    list::List,
+    directory::{CacheKey, Directory, LABEL_TTL},
+    known_users::is_app,
+    list::{List, MemberList, fetch_first_page},
 };
 use crate::{
-    cache::CachePolicy,
+    cache::{CachePolicy, is_permanent},
     error::{Error, ErrorKind, Result},
-    model::{ChatMessage, Conversation, ConversationId, ConversationType, Membership, Role, User},
+    model::{ChatMessage, Conversation, ConversationId, ConversationType, Role, User},
     tools::SearchConversationsRequest,
 };
+
+/// Whether a conversation is a direct message. Its members cannot show that, because a group chat or
+/// a space can have two as well.
+enum DirectMessageCheck {
+    Confirmed(Conversation),
+    Refuted,
+    /// No other member can be searched for.
+    Unsearchable,
+    Withheld,
+}
 
 impl Directory {
     /// The conversation that a message is in, with its name and type.
@@ -26,12 +35,12 @@ impl Directory {
     /// | Type | Name | Requests |
     /// |---|---|---|
     /// | `NamedSpace` | The space's | One list for all spaces, and again after the user joins one |
-    /// | `DirectMessage` | The other user's | 1, or 2 if the message is the user's own |
-    /// | `GroupChat` | The other members', joined by commas | 1, and 1 to rule out the direct message with the sender |
+    /// | `DirectMessage` | The other user's | 2: its members, and a search for the other user |
+    /// | `GroupChat` | The other members', joined by commas | 2: its members, and the list of spaces again |
     ///
     /// The last two also need [`me`](crate::Client::me). If that is inconclusive, a group chat's name
-    /// includes the user's own. A group chat lists the spaces again, unless that list is newer than
-    /// the message and under ten seconds old. A repeat takes no request.
+    /// includes the user's own. A member who is listed with no name takes one more request, for the
+    /// name in their messages. A repeat within an hour takes no request.
     ///
     /// No tool gives a conversation's type by its id, and only a current member with an email address
     /// can be searched for. So a chat with no such other member, and at most two human users, is
@@ -58,7 +67,9 @@ impl Directory {
         let id = message.conversation();
         let id = id.ok_or_else(|| Error::invalid("message", "has no id of a conversation"))?;
         self.record_users(&message.sender);
-        self.get_conversation_by_id(id, Some(message)).await
+        self.identify_conversation(id, get_sender(message), self.build_policy(Duration::ZERO))
+            .await?
+            .ok_or_else(build_unidentified_error)
     }
 
     /// Like [`get_conversation`](Self::get_conversation), for a conversation of which only the id is
@@ -71,184 +82,196 @@ impl Directory {
         &self,
         id: impl Into<ConversationId>,
     ) -> Result<Conversation> {
-        self.get_conversation_by_id(id.into(), None).await
+        self.identify_conversation(id.into(), None, self.build_policy(Duration::ZERO))
+            .await?
+            .ok_or_else(build_unidentified_error)
     }
 
-    /// `message` is one in that conversation, if the caller has any.
-    pub(crate) async fn get_conversation_by_id(
+    /// Returns `None` if the server's lists do not identify the conversation. `sender` has posted in
+    /// it. A list that `fresh` accepts is recent enough to prove that it lacks the conversation.
+    pub(crate) async fn identify_conversation(
         &self,
         id: ConversationId,
-        message: Option<&ChatMessage>,
-    ) -> Result<Conversation> {
-        let since_now = self.build_policy(Duration::ZERO);
+        sender: Option<&User>,
+        fresh: CachePolicy,
+    ) -> Result<Option<Conversation>> {
         let policy = self.build_policy(LABEL_TTL);
-        let spaces = self.list_spaces(policy).await?;
-        if let Some(space) = find_by_id(&spaces, &id) {
-            return Ok(space);
+        if let Some(space) = find_by_id(&*self.list_spaces(policy).await?, &id) {
+            return Ok(Some(space));
         }
-        let sender = message.and_then(get_sender);
-        let is_newer = is_newer_than_list(message, &spaces);
-        let fetch = || {
-            let (directory, id, sender) = (self.clone(), id.clone(), sender.cloned());
-            async move {
-                let check = directory.check_direct_message(&id, sender.as_ref()).await;
-                let may_be_direct = match &check {
-                    Ok(DirectMessageCheck::Confirmed(_)) => return check,
-                    Err(error) if error.is_transient() => return check,
-                    Ok(DirectMessageCheck::Inconclusive) => true,
-                    _ => false,
-                };
-                directory.refresh_spaces(&id, may_be_direct, is_newer, since_now).await?;
-                check
+        let fetch = || self.clone().identify_unlisted(id.clone(), sender.cloned(), fresh);
+        let conversation =
+            self.get_or_fetch(CacheKey::Description(id.clone()), policy, fetch).await?;
+        Ok(Option::clone(&conversation))
+    }
+
+    async fn identify_unlisted(
+        self,
+        id: ConversationId,
+        sender: Option<User>,
+        fresh: CachePolicy,
+    ) -> Result<Option<Conversation>> {
+        let members = self.list_members_until(&id, fresh, |_| true).await;
+        let check = match &members {
+            Ok(members) => self.check_direct_message(&id, members, sender.as_ref(), fresh).await?,
+            // A space can be named without its members.
+            Err(error) if is_permanent(error) => DirectMessageCheck::Unsearchable,
+            Err(error) => return Err(error.clone()),
+        };
+        if let DirectMessageCheck::Confirmed(chat) = check {
+            return Ok(Some(chat));
+        }
+
+        // The user may have joined a space since the cached list.
+        let spaces = self.list_spaces(fresh).await?;
+        if let Some(space) = find_by_id(&spaces, &id) {
+            return Ok(Some(space));
+        }
+
+        let members = members?;
+        if members.is_withheld {
+            return Ok(None);
+        }
+        let others = self.select_other_members(&id, &members, sender).await?;
+        // Whether the list was truncated depends on the conversations that are not allowed.
+        let may_be_space =
+            if self.allowed.is_some() { suggests_space(&members) } else { !spaces.is_complete };
+        let kind = match check {
+            DirectMessageCheck::Refuted if may_be_space => {
+                return self.find_group_chat(&id, &others, fresh).await;
             }
-        };
-        let check = self.cache.direct_message_checks.get_or_fetch(&id, policy, fetch).await;
-        let spaces = self.list_spaces(policy).await?;
-        if let Some(space) = find_by_id(&spaces, &id) {
-            return Ok(space);
-        }
-        let kind = match check? {
-            DirectMessageCheck::Confirmed(chat) => return Ok(chat),
             DirectMessageCheck::Refuted => ConversationType::GroupChat,
-            DirectMessageCheck::Inconclusive => ConversationType::DirectMessage,
+            DirectMessageCheck::Unsearchable if !may_be_space && others.len() == 1 => {
+                ConversationType::DirectMessage
+            }
+            _ => return Ok(None),
         };
-        self.describe_by_members(id, kind, sender, &spaces).await
-    }
 
-    /// The space that a message is in. `None` if the list of spaces does not hold its conversation:
-    /// a direct message, a group chat, or a space that the server left out.
-    /// [`get_conversation`](Self::get_conversation) names those too.
-    ///
-    /// A message that is newer than the list may be in a space joined since. So the members of its
-    /// conversation are read, once, and the spaces are listed again unless those are the members of
-    /// a direct message: at most two human users, and no manager.
-    ///
-    /// # Errors
-    ///
-    /// Any error of [`search_conversations`](crate::Client::search_conversations).
-    pub async fn space_of(&mut self, message: &ChatMessage) -> Result<Option<&Conversation>> {
-        let Some(id) = message.conversation() else { return Ok(None) };
-        self.record_users(&message.sender);
-        let since_now = self.build_policy(Duration::ZERO);
-        let policy = self.build_policy(LABEL_TTL);
-        let started_at = Timestamp::now();
-        let mut spaces = self.list_spaces(policy).await?;
-        if find_by_id(&spaces, &id).is_none() && is_newer_than_list(Some(message), &spaces) {
-            let has_new_list = spaces.requested_at >= started_at;
-            let check = || {
-                let (directory, id) = (self.clone(), id.clone());
-                async move {
-                    if has_new_list {
-                        return Ok(());
-                    }
-                    directory.refresh_spaces(&id, true, true, since_now).await
-                }
-            };
-            self.cache.space_checks.get_or_fetch(&id, policy, check).await?;
-            spaces = self.list_spaces(policy).await?;
+        let mut names = Vec::from_iter(others.iter().filter_map(User::name));
+        if names.is_empty() {
+            return Ok(None);
         }
-        self.last_space = find_by_id(&spaces, &id);
-        Ok(self.last_space.as_ref())
+        if !members.is_complete() {
+            names.push("…");
+        }
+        Ok(Some(
+            Conversation::new()
+                .conversation_id(id)
+                .conversation_type(kind)
+                .display_name(names.join(", ")),
+        ))
     }
 
-    /// Lists the spaces again if `id`, which the cached list lacks, may have been joined since.
-    /// `is_newer` is whether its message is newer than that list.
-    async fn refresh_spaces(
+    /// A search for one participant returns only the direct message with that user.
+    async fn check_direct_message(
         &self,
         id: &ConversationId,
-        may_be_direct: bool,
-        is_newer: bool,
-        since_now: CachePolicy,
-    ) -> Result<()> {
-        let policy = match self.list_members(id, MAX_MEMBERS, LABEL_TTL).await {
-            Ok(members) if may_be_space(&members, is_newer) => since_now,
-            Ok(members) if may_be_direct && iter_humans(&members).count() <= 2 => return Ok(()),
-            // It may be a space with no manager.
-            Ok(_) if !is_newer => self.build_policy(MISS_TTL),
-            Err(error) if error.is_transient() => return Err(error),
-            _ => since_now,
-        };
-        self.list_spaces(policy).await.map(drop)
+        members: &MemberList,
+        sender: Option<&User>,
+        fresh: CachePolicy,
+    ) -> Result<DirectMessageCheck> {
+        use DirectMessageCheck::*;
+        let mut humans = Vec::from_iter(members.iter_users().filter(|user| !is_app(user)));
+        if humans.len() != 2 {
+            return Ok(if humans.len() > 2 { Refuted } else { Unsearchable });
+        }
+        let me = self.try_identify_user().await?;
+        humans.retain(|user| !me.as_ref().is_some_and(|me| is_same_user(user, me)));
+        // If the user is not known, the sender is more likely to be the other one.
+        humans.sort_by_key(|user| !sender.is_some_and(|sender| is_same_user(user, sender)));
+
+        let mut check = Unsearchable;
+        for user in humans.into_iter().filter(|user| !user.email.is_empty()) {
+            let request = SearchConversationsRequest::new().participants([user]);
+            let (hits, is_complete) =
+                match self.search_allowed_conversations(request, fresh, None).await {
+                    // An unidentified caller is not a valid participant.
+                    Err(error) if error.kind() == ErrorKind::InvalidRequest => continue,
+                    result => result?,
+                };
+            if let Some(mut chat) =
+                hits.into_iter().find(|hit| hit.conversation_id.as_ref() == Some(id))
+            {
+                chat.conversation_type.get_or_insert(ConversationType::DirectMessage);
+                if chat.display_name.is_empty() {
+                    let users = self.complete_names(id, vec![user.clone()]).await?;
+                    chat.display_name = users.iter().filter_map(User::name).collect();
+                }
+                return Ok(Confirmed(chat));
+            }
+            check = if is_complete { Refuted } else { Withheld };
+        }
+        Ok(check)
     }
 
-    /// Names a conversation that `spaces` lacks after its other members.
-    async fn describe_by_members(
+    /// The members that a chat is named after.
+    async fn select_other_members(
         &self,
-        id: ConversationId,
-        kind: ConversationType,
-        sender: Option<&User>,
-        spaces: &List<Conversation>,
-    ) -> Result<Conversation> {
-        let members = self.list_members(&id, MAX_MEMBERS, LABEL_TTL).await?;
-        if !members.is_complete && members.items.len() < MAX_MEMBERS {
-            return Err(Error::new(ErrorKind::Incomplete, "the server withheld some members"));
-        }
-        let mut users = Vec::from_iter(members.iter_users());
+        id: &ConversationId,
+        members: &MemberList,
+        sender: Option<User>,
+    ) -> Result<Vec<User>> {
+        let mut users = Vec::from_iter(members.iter_users().take(MemberList::PAGE_SIZE).cloned());
         // The other user of a direct message may have left.
         if let (Some(sender), [only_member]) = (sender, users.as_slice())
-            && !is_same_user(sender, only_member)
+            && !is_same_user(&sender, only_member)
         {
             users.push(sender);
         }
-        let (apps, mut others): (Vec<_>, Vec<_>) = users.into_iter().partition(|it| is_app(it));
-        if others.len() <= 1 && !apps.is_empty() {
-            others = apps;
-        } else if let Some(me) = self.try_identify_user().await? {
-            others.retain(|user| !is_same_user(user, &me));
+
+        let (apps, mut humans): (Vec<_>, Vec<_>) = users.into_iter().partition(is_app);
+        if humans.len() <= 1 && !apps.is_empty() {
+            return Ok(apps);
         }
-        // Whether the list was truncated depends on the conversations that are not allowed.
-        let is_space_possible = match self.allowed {
-            Some(_) => may_be_space(&members, false),
-            None => !spaces.is_complete,
-        };
-        let is_direct = kind == ConversationType::DirectMessage;
-        if is_space_possible && !is_direct {
-            return self.find_group_chat(&id, &others).await;
+        if let Some(me) = self.try_identify_user().await? {
+            humans.retain(|user| !is_same_user(user, &me));
         }
-        let mut names = Vec::from_iter(others.iter().filter_map(|user| user.name()));
-        if names.is_empty() || is_space_possible || (is_direct && names.len() > 1) {
-            return Err(build_unidentified_error());
+        self.complete_names(id, humans).await
+    }
+
+    /// An outside user's membership may lack the name that their messages have.
+    async fn complete_names(&self, id: &ConversationId, users: Vec<User>) -> Result<Vec<User>> {
+        let complete_all =
+            || Vec::from_iter(users.iter().map(|user| self.users.complete_user(user)));
+        if complete_all().iter().any(|user| user.display_name.is_empty()) {
+            match fetch_first_page(self.client.list_messages(id)).await {
+                Ok(page) => self.record_users(page.messages.iter().filter_map(get_sender)),
+                Err(error) if error.is_transient() => return Err(error),
+                Err(_) => {}
+            }
         }
-        if !members.is_complete {
-            names.push("…");
-        }
-        let conversation = Conversation::new().conversation_id(id).conversation_type(kind);
-        Ok(conversation.display_name(names.join(", ")))
+        Ok(complete_all())
     }
 
     /// Has the server describe a group chat, which proves that it is not a space.
-    async fn find_group_chat(&self, id: &ConversationId, others: &[&User]) -> Result<Conversation> {
-        let emails = others.iter().map(|user| user.email.as_str()).filter(|it| !it.is_empty());
-        let request = SearchConversationsRequest::new().participants(emails);
-        let hit = match self.search_conversations(request, self.build_policy(LABEL_TTL), None).await
-        {
-            Ok(hits) => find_by_id(&hits, id),
+    async fn find_group_chat(
+        &self,
+        id: &ConversationId,
+        others: &[User],
+        fresh: CachePolicy,
+    ) -> Result<Option<Conversation>> {
+        let participants = others.iter().filter(|user| !user.email.is_empty());
+        let request = SearchConversationsRequest::new().participants(participants);
+        match self.search_conversations(request, fresh, None).await {
+            Ok(hits) => Ok(find_by_id(&hits, id).filter(|chat| !chat.display_name.is_empty())),
             // `others` includes an unidentified caller, who is not a valid participant.
-            Err(error) if error.kind() == ErrorKind::InvalidRequest => None,
-            Err(error) => return Err(error),
-        };
-        hit.filter(|chat| !chat.display_name.is_empty()).ok_or_else(build_unidentified_error)
+            Err(error) if error.kind() == ErrorKind::InvalidRequest => Ok(None),
+            Err(error) => Err(error),
+        }
     }
-}
-
-fn is_newer_than_list(message: Option<&ChatMessage>, spaces: &List<Conversation>) -> bool {
-    message.and_then(|message| message.create_time).is_none_or(|time| time > spaces.requested_at)
 }
 
 pub(super) fn find_by_id(list: &List<Conversation>, id: &ConversationId) -> Option<Conversation> {
     list.items.iter().find(|it| it.conversation_id.as_ref() == Some(id)).cloned()
 }
 
-/// Only a space has owners, managers or groups. A member with no role is no evidence either way,
-/// and counts if `is_newer`.
-fn may_be_space(members: &List<Membership>, is_newer: bool) -> bool {
-    let suggests_space = |membership: &Membership| match &membership.role {
-        _ if membership.group_id.is_some() => true,
-        Some(Role::Manager | Role::AssistantManager) => true,
-        Some(Role::Member) => false,
-        _ => is_newer,
-    };
-    !members.is_complete || members.items.iter().any(suggests_space)
+/// Only a space has owners, managers or groups.
+fn suggests_space(members: &MemberList) -> bool {
+    let has_space_role = members.items.iter().any(|membership| {
+        membership.group_id.is_some()
+            || matches!(membership.role, Some(Role::Manager | Role::AssistantManager))
+    });
+    has_space_role || !members.is_complete()
 }
 
 fn build_unidentified_error() -> Error {

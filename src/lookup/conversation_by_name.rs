@@ -5,12 +5,13 @@ use std::time::Duration;
 use super::{
     conversation_by_id::find_by_id,
     directory::{Directory, MISS_TTL, NAME_TTL},
+    resolution::Resolution,
 };
 use crate::{
     approval::ApprovalAnswer,
     cache::CachePolicy,
     client::Client,
-    error::{Cause, Error, ErrorKind, Result},
+    error::{Cause, ErrorKind, Result},
     model::{Conversation, ConversationId, ConversationName, ConversationType, NameKey, SpaceName},
     tools::{ListMessagesRequest, SearchConversationsRequest},
 };
@@ -43,10 +44,10 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// - [`ErrorKind::NotFound`] if nothing matches. [`Error::candidates`] lists any partial
+    /// - [`ErrorKind::NotFound`] if nothing matches. [`Error::candidates`](crate::Error::candidates) lists any partial
     ///   matches.
     /// - [`ErrorKind::InvalidRequest`] if the text is blank or is a malformed id or link, or if
-    ///   several conversations match. [`Error::candidates`] lists those.
+    ///   several conversations match. [`Error::candidates`](crate::Error::candidates) lists those.
     /// - [`ErrorKind::Incomplete`] if the server's list is incomplete, so that a match may be
     ///   missing.
     /// - Any error of [`search_conversations`](Self::search_conversations).
@@ -63,10 +64,11 @@ impl Client {
             let hits = directory.search_conversations(request, policy, None).await?;
             let (exact, _) = match_spaces(space, hits.items.iter());
             if hits.is_complete && !exact.is_empty() {
-                return select_conversation(exact);
+                return Resolution::select(exact, Vec::new(), true)
+                    .into_result(name.describe_absence());
             }
         }
-        directory.resolve_name(&name, None).await
+        directory.resolve_cached_name(&name, None).await?.into_result(name.describe_absence())
     }
 }
 
@@ -88,42 +90,48 @@ impl Directory {
                 return Ok(space);
             }
         }
-        self.resolve_name(&name, None).await
+        self.resolve_cached_name(&name, None).await?.into_result(name.describe_absence())
     }
 
-    /// `answer` is for an approval that an earlier call with this name asked for.
-    pub(crate) async fn resolve_name(
+    /// Resolves `name` from the cache, and after a miss from newer data.
+    pub(crate) async fn resolve_cached_name(
         &self,
         name: &ConversationName,
         answer: Option<&ApprovalAnswer>,
-    ) -> Result<Conversation> {
-        let miss_ttl = match name {
-            ConversationName::Space(_) => MISS_TTL,
-            _ => Duration::ZERO,
-        };
+    ) -> Result<Resolution<Conversation>> {
+        // A direct message that did not exist a moment ago may have just been created.
+        let miss_ttl =
+            if matches!(name, ConversationName::Space(_)) { MISS_TTL } else { Duration::ZERO };
         let miss_policy = self.build_policy(miss_ttl);
-        let find = async |policy| {
-            let search = NameSearch { directory: self, policy, answer };
-            match name {
-                ConversationName::Id(id) => Ok(Conversation::new().conversation_id(id.clone())),
-                ConversationName::Email(email) => search.find_direct_message(email).await,
-                ConversationName::Space(space) => search.find_space(space).await,
-            }
-        };
-        let error = match find(self.build_policy(NAME_TTL)).await {
-            Err(error) if is_miss(&error) => match find(miss_policy).await {
-                Err(error) if is_miss(&error) => error,
-                result => return result,
-            },
-            result => return result,
-        };
-        if let ConversationName::Space(space) = name
-            && let Some(id) = space.as_bare_id().filter(|id| self.is_allowed(id))
-            && self.is_readable(&id).await?
-        {
-            return Ok(Conversation::new().conversation_id(id));
+        let search = NameSearch { directory: self, policy: self.build_policy(NAME_TTL), answer };
+        let resolution = search.find(name).await?;
+        if resolution.is_miss() {
+            self.resolve_name(name, miss_policy, answer).await
+        } else {
+            Ok(resolution)
         }
-        Err(error)
+    }
+
+    /// Resolves `name` from lists that `policy` accepts. `answer` is for an approval that an earlier
+    /// call with this name asked for.
+    pub(crate) async fn resolve_name(
+        &self,
+        name: &ConversationName,
+        policy: CachePolicy,
+        answer: Option<&ApprovalAnswer>,
+    ) -> Result<Resolution<Conversation>> {
+        let resolution = NameSearch { directory: self, policy, answer }.find(name).await?;
+        let bare_id = match name {
+            ConversationName::Space(space) if resolution.is_miss() => space.as_bare_id(),
+            _ => None,
+        };
+        let Some(id) = bare_id.filter(|id| self.is_allowed(id)) else { return Ok(resolution) };
+        let is_readable = self.is_readable(&id).await?;
+        Ok(if is_readable {
+            Resolution::Found(Conversation::new().conversation_id(id))
+        } else {
+            resolution
+        })
     }
 
     async fn is_readable(&self, id: &ConversationId) -> Result<bool> {
@@ -145,6 +153,16 @@ struct NameSearch<'a> {
 }
 
 impl NameSearch<'_> {
+    async fn find(&self, name: &ConversationName) -> Result<Resolution<Conversation>> {
+        match name {
+            ConversationName::Id(id) => {
+                Ok(Resolution::Found(Conversation::new().conversation_id(id.clone())))
+            }
+            ConversationName::Email(email) => self.find_direct_message(email).await,
+            ConversationName::Space(space) => self.find_space(space).await,
+        }
+    }
+
     /// Returns the allowed results, and whether the list is complete.
     async fn search(
         &self,
@@ -153,7 +171,7 @@ impl NameSearch<'_> {
         self.directory.search_allowed_conversations(request, self.policy, self.answer).await
     }
 
-    async fn find_direct_message(&self, email: &str) -> Result<Conversation> {
+    async fn find_direct_message(&self, email: &str) -> Result<Resolution<Conversation>> {
         use ConversationType::{GroupChat, NamedSpace};
         let request = SearchConversationsRequest::new().participants([email]);
         let (hits, is_complete) = self.search(request).await?;
@@ -161,14 +179,11 @@ impl NameSearch<'_> {
             .into_iter()
             .partition(|hit| !matches!(hit.conversation_type, Some(GroupChat | NamedSpace)));
         // There is only one direct message with a user, so an incomplete list cannot hide another.
-        if !direct.is_empty() {
-            return select_conversation(direct);
-        }
-        let message = "there is no direct message with that user; create_conversation starts one";
-        Err(build_miss_error(message, is_complete, others))
+        let is_complete = is_complete || !direct.is_empty();
+        Ok(Resolution::select(direct, others, is_complete))
     }
 
-    async fn find_space(&self, name: &SpaceName) -> Result<Conversation> {
+    async fn find_space(&self, name: &SpaceName) -> Result<Resolution<Conversation>> {
         let (mut spaces, is_complete) = self.search(SearchConversationsRequest::new()).await?;
         let mut has_all_exact_matches = is_complete;
         if !is_complete {
@@ -180,20 +195,16 @@ impl NameSearch<'_> {
             spaces.dedup_by(|a, b| a.conversation_id == b.conversation_id);
         }
         let (exact, partial) = match_spaces(name, spaces.iter());
-        if exact.len() > 1 || (exact.len() == 1 && has_all_exact_matches) {
-            return select_conversation(exact);
+        if !exact.is_empty() {
+            return Ok(Resolution::select(exact, partial, has_all_exact_matches));
         }
         let has_id = |space: &&Conversation| {
             space.conversation_id.as_ref().is_some_and(|id| id.get_key() == name.as_str())
         };
-        match spaces.iter().find(has_id) {
-            Some(space) if exact.is_empty() => Ok(space.clone()),
-            _ => Err(build_miss_error(
-                "no space has that name",
-                is_complete,
-                [exact, partial].concat(),
-            )),
-        }
+        Ok(match spaces.iter().find(has_id) {
+            Some(space) => Resolution::Found(space.clone()),
+            None => Resolution::select(exact, partial, is_complete),
+        })
     }
 }
 
@@ -214,40 +225,4 @@ fn match_spaces<'a>(
     }
     partial.sort_by(|a, b| a.display_name.cmp(&b.display_name));
     (exact, partial)
-}
-
-/// `matches` must not be empty.
-fn select_conversation(matches: Vec<Conversation>) -> Result<Conversation> {
-    match <[Conversation; 1]>::try_from(matches) {
-        Ok([conversation]) => Ok(conversation),
-        Err(matches) => {
-            Err(build_error(ErrorKind::InvalidRequest, "several conversations match", matches))
-        }
-    }
-}
-
-fn is_miss(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Incomplete) && error.tool().is_none()
-}
-
-fn build_miss_error(message: &str, is_complete: bool, candidates: Vec<Conversation>) -> Error {
-    if is_complete {
-        build_error(ErrorKind::NotFound, message, candidates)
-    } else {
-        build_error(ErrorKind::Incomplete, "the list is incomplete", candidates)
-    }
-}
-
-fn build_error(kind: ErrorKind, message: &str, candidates: Vec<Conversation>) -> Error {
-    Error::new(kind, message)
-        .with_attachment(candidates)
-        .with_hint("Give the space's full name, or the conversation's id or link.")
-}
-
-impl Error {
-    /// The conversations that [`Client::find_conversation`] could not choose between, or whose names
-    /// hold the text that it was given. `Display` and `Debug` do not show them.
-    pub fn candidates(&self) -> &[Conversation] {
-        self.get_attachment::<Vec<Conversation>>().map_or(&[], Vec::as_slice)
-    }
 }

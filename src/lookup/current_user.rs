@@ -174,7 +174,7 @@ impl Client {
 }
 
 /// The sender, if it has an id or an email address.
-pub(super) fn get_sender(message: &ChatMessage) -> Option<&User> {
+pub(crate) fn get_sender(message: &ChatMessage) -> Option<&User> {
     message.sender.as_ref().filter(|sender| !sender.as_ref().is_empty())
 }
 

@@ -1,36 +1,47 @@
 //! [`Directory`], and the lists that it caches. Its lookups are in the sibling modules.
 
-use std::{collections::BTreeSet, fmt, sync::Arc, time::Duration};
+use std::{any::Any, collections::BTreeSet, fmt, sync::Arc, time::Duration};
+
+use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 
 use super::{
-    direct_message::DirectMessageCheck,
-    list::{List, collect_list, fetch_first_page},
+    known_users::KnownUsers,
+    list::{List, MemberList, collect_list},
 };
 use crate::{
     approval::ApprovalAnswer,
     cache::{Cache, CachePolicy},
     client::Client,
-    error::Result,
-    model::{
-        Conversation, ConversationId, ConversationType, Membership, User, UserType,
-        proto_json::compute_fingerprint,
-    },
-    tools::{SearchConversationsRequest, SearchParameters, Tool},
+    error::{Error, Result},
+    model::{Conversation, ConversationId, User, proto_json::compute_fingerprint},
+    runtime::run_callback,
+    tools::{SearchConversationsRequest, Tool},
 };
 
-/// How long a list is used to give an id its name.
+/// How long a result is used to give an id its name.
 pub(super) const LABEL_TTL: Duration = Duration::from_secs(3600);
-/// How long a list is used to resolve a name. It is short, because a write may go to the result.
+/// How long a result is used to resolve a name. It is short, because a write may go to the result.
 pub(super) const NAME_TTL: Duration = Duration::from_secs(300);
-/// How long a list of spaces proves that a space does not exist. The user may have just joined it.
+/// How long a list proves that a space or a member is not in it. Either may have just been added.
 pub(super) const MISS_TTL: Duration = Duration::from_secs(10);
 
-/// The most members that a chat is named after, which is one page.
-pub(super) const MAX_MEMBERS: usize = 50;
+/// The most members of one conversation that are read.
+const MAX_MEMBERS: usize = 1000;
 const MAX_LISTED_CONVERSATIONS: usize = 20_000;
-const MAX_CACHED_SEARCHES: usize = 500;
-const MAX_CACHED_CONVERSATIONS: usize = 2_000;
-const MAX_CACHED_USERS: usize = 20_000;
+const CACHE_CAPACITY: usize = 4000;
+
+type UserSource = dyn Fn(String) -> BoxFuture<'static, Result<Vec<User>>> + Send + Sync;
+
+/// What a cached result is. Each variant always has the same type of value.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum CacheKey {
+    /// By the request's fingerprint.
+    Conversations(String),
+    Members(ConversationId),
+    /// The name and type of a conversation that the list of spaces lacks.
+    Description(ConversationId),
+    RecentSenders,
+}
 
 /// Names one user's conversations, and finds conversations and users by name.
 ///
@@ -53,43 +64,75 @@ const MAX_CACHED_USERS: usize = 20_000;
 #[derive(Clone)]
 pub struct Directory {
     pub(super) client: Client,
-    pub(super) cache: Arc<DirectoryCache>,
+    pub(super) cache: Arc<Cache<CacheKey, Arc<dyn Any + Send + Sync>>>,
+    pub(super) users: Arc<KnownUsers>,
+    pub(super) user_source: Option<Arc<UserSource>>,
     /// If set, no other conversation is found, and none affects a result.
     pub(super) allowed: Option<Arc<BTreeSet<ConversationId>>>,
-    /// The value that `space_of` returns a reference to.
-    pub(super) last_space: Option<Conversation>,
-}
-
-pub(super) struct DirectoryCache {
-    /// By the request's fingerprint.
-    searches: Cache<String, Arc<List<Conversation>>>,
-    /// By conversation and item limit.
-    members: Cache<(ConversationId, usize), Arc<List<Membership>>>,
-    /// Unlisted conversations that have been checked for being a newly joined space.
-    pub space_checks: Cache<ConversationId, ()>,
-    pub direct_message_checks: Cache<ConversationId, DirectMessageCheck>,
-    /// The senders that it finds go into `users`.
-    sender_search: Cache<(), bool>,
-    /// By id, or else by email address.
-    pub users: Cache<String, User>,
 }
 
 impl Client {
     /// An empty [`Directory`] for this user. Keep it, or its clones, for as long as the job lasts.
     pub fn directory(&self) -> Directory {
-        let cache = DirectoryCache {
-            searches: Cache::new(MAX_CACHED_SEARCHES),
-            members: Cache::new(MAX_CACHED_CONVERSATIONS),
-            space_checks: Cache::new(MAX_CACHED_CONVERSATIONS),
-            direct_message_checks: Cache::new(MAX_CACHED_CONVERSATIONS),
-            sender_search: Cache::new(1),
-            users: Cache::new(MAX_CACHED_USERS),
-        };
-        Directory { client: self.clone(), cache: Arc::new(cache), allowed: None, last_space: None }
+        Directory {
+            client: self.clone(),
+            cache: Arc::new(Cache::new(CACHE_CAPACITY)),
+            users: Arc::default(),
+            user_source: None,
+            allowed: None,
+        }
     }
 }
 
 impl Directory {
+    /// Adds your own directory of people to the candidates of [`find_user`](Self::find_user), which
+    /// otherwise knows only recent senders.
+    ///
+    /// `source` is called for each lookup, with the text that was typed. It returns the users who may
+    /// be meant, each with a display name and an email address. It may return too many, because only
+    /// a user with the whole name is chosen. Its error is the lookup's error.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
+    /// # let fake = chatmcp::testing::FakeChat::demo();
+    /// # let chat = fake.client(&fake.demo_user());
+    /// let directory = chat.directory().user_source(|_name| async {
+    ///     Ok(vec![chatmcp::User::new().display_name("Lee Kim").email("lee@example.com")])
+    /// });
+    /// assert_eq!(directory.find_user("lee kim").await?.email, "lee@example.com");
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn user_source<F>(self, source: impl Fn(String) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Vec<User>>> + Send + 'static,
+    {
+        Self { user_source: Some(Arc::new(move |name| source(name).boxed())), ..self }
+    }
+
+    /// Returns the users that the program's own directory has for `name`.
+    pub(super) async fn query_user_source(&self, name: &str) -> Result<Vec<User>> {
+        match &self.user_source {
+            Some(source) => run_callback(|| source(name.to_owned())).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Returns the cached value for `key`, or that of a running or new `fetch`.
+    pub(super) async fn get_or_fetch<
+        V: Any + Send + Sync,
+        F: Future<Output = Result<V>> + Send + 'static,
+    >(
+        &self,
+        key: CacheKey,
+        policy: CachePolicy,
+        fetch: impl Fn() -> F,
+    ) -> Result<Arc<V>> {
+        let fetch = || fetch().map_ok(|value| Arc::new(value) as _);
+        let value = self.cache.get_or_fetch(&key, policy, fetch).await?;
+        value.downcast().map_err(|_| Error::config("a cached value has another type than its key"))
+    }
+
     pub(crate) fn get_allowed(&self) -> Option<&BTreeSet<ConversationId>> {
         self.allowed.as_deref()
     }
@@ -114,7 +157,7 @@ impl Directory {
     }
 
     /// Accepts what was fetched in the last `max_age`.
-    pub(super) fn build_policy(&self, max_age: Duration) -> CachePolicy {
+    pub(crate) fn build_policy(&self, max_age: Duration) -> CachePolicy {
         CachePolicy::new(max_age, self.client.context.shared.deadline)
     }
 
@@ -129,9 +172,9 @@ impl Directory {
         let answer = answer.filter(|answer| answer.ticket.call == key);
         let fetch = || {
             let call = self.client.call(request.clone()).answer(answer.cloned());
-            async { collect_list(call, MAX_LISTED_CONVERSATIONS).await.map(Arc::new) }
+            collect_list(call, MAX_LISTED_CONVERSATIONS)
         };
-        self.cache.searches.get_or_fetch(&key, policy, fetch).await
+        self.get_or_fetch(CacheKey::Conversations(key), policy, fetch).await
     }
 
     pub(super) async fn list_spaces(&self, policy: CachePolicy) -> Result<Arc<List<Conversation>>> {
@@ -143,63 +186,36 @@ impl Directory {
         self.client.try_identify_user(self.get_allowed(), &[]).await
     }
 
-    /// Lists up to `max_count` members, who then are candidates for `find_user`.
-    pub(crate) async fn list_members(
+    /// Lists members until `is_enough` accepts the list, up to 1,000. They then are candidates for
+    /// `find_user`.
+    pub(crate) async fn list_members_until(
         &self,
         id: &ConversationId,
-        max_count: usize,
-        max_age: Duration,
-    ) -> Result<Arc<List<Membership>>> {
-        let fetch = || {
-            let (directory, call) = (self.clone(), self.client.list_memberships(id));
-            async move {
-                let members = collect_list(call, max_count).await?;
-                directory.record_users(members.iter_users());
-                Ok(Arc::new(members))
-            }
-        };
-        let key = (id.clone(), max_count);
-        self.cache.members.get_or_fetch(&key, self.build_policy(max_age), fetch).await
-    }
+        policy: CachePolicy,
+        is_enough: impl Fn(&MemberList) -> bool,
+    ) -> Result<Arc<MemberList>> {
+        let key = CacheKey::Members(id.clone());
+        let fetch_first_page =
+            || MemberList::default().append_page(self.client.list_memberships(id).items());
+        let mut members = self.get_or_fetch(key.clone(), policy, fetch_first_page).await?;
 
-    /// Records the senders of a page of recent direct and group messages, and of a page of all.
-    /// Returns whether the server withheld messages.
-    pub(super) async fn record_recent_senders(&self) -> Result<bool> {
-        let fetch = || {
-            let directory = self.clone();
-            async move {
-                let types = [ConversationType::DirectMessage, ConversationType::GroupChat];
-                let all = SearchParameters::new();
-                let mut has_withheld = false;
-                for query in [all.clone().conversation_types(types), all] {
-                    let page = fetch_first_page(directory.client.search_messages(query)).await?;
-                    directory
-                        .record_users(page.messages.iter().filter_map(|it| it.sender.as_ref()));
-                    has_withheld |= page.is_incomplete();
-                }
-                Ok(has_withheld)
-            }
-        };
-        self.cache.sender_search.get_or_fetch(&(), self.build_policy(NAME_TTL), fetch).await
+        while members.items.len() < MAX_MEMBERS && !is_enough(&members) {
+            let Some(cursor) = members.cursor.clone() else { break };
+            let longer = Arc::new(
+                MemberList::clone(&members).append_page(self.client.resume(cursor)).await?,
+            );
+            let is_current =
+                |cached: &Arc<_>| std::ptr::addr_eq(Arc::as_ptr(cached), Arc::as_ptr(&members));
+            self.cache.replace(&key, is_current, Arc::clone(&longer) as _);
+            members = longer;
+        }
+        self.record_users(members.iter_users());
+        Ok(members)
     }
 
     pub(crate) fn record_users<'a>(&self, users: impl IntoIterator<Item = &'a User>) {
-        for user in users {
-            let key = user.as_ref();
-            if !is_app(user) && !key.is_empty() && !user.display_name.is_empty() {
-                self.cache.users.insert(key.to_owned(), user.clone());
-            }
-        }
+        self.users.record(users);
     }
-}
-
-/// The members that are neither apps nor groups.
-pub(super) fn iter_humans(members: &List<Membership>) -> impl Iterator<Item = &User> {
-    members.iter_users().filter(|user| !is_app(user))
-}
-
-pub(super) fn is_app(user: &User) -> bool {
-    user.user_type == Some(UserType::App)
 }
 
 impl fmt::Debug for Directory {

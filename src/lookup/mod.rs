@@ -5,18 +5,20 @@ mod context;
 mod conversation_by_id;
 mod conversation_by_name;
 mod current_user;
-mod direct_message;
 mod directory;
+mod known_users;
 mod list;
 mod message;
 mod read_state;
+mod resolution;
 #[cfg(feature = "agent")]
 mod restricted;
 mod sent;
 mod user_by_name;
 
+pub(crate) use self::current_user::{get_sender, is_same_user};
 #[cfg(feature = "agent")]
-pub(crate) use self::{current_user::is_same_user, user_by_name::select_member};
+pub(crate) use self::resolution::Resolution;
 pub use self::{
     directory::Directory,
     read_state::{LeftUnreadReason, MarkReport},

@@ -7,15 +7,17 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     current_user::is_same_user,
-    directory::{Directory, LABEL_TTL, MAX_MEMBERS, NAME_TTL, iter_humans},
-    list::List,
-    user_by_name::{MAX_SEARCHED_MEMBERS, select_user},
+    directory::{Directory, LABEL_TTL, NAME_TTL},
+    known_users::is_app,
+    list::MemberList,
+    resolution::Resolution,
+    user_by_name::clean_name,
 };
 use crate::{
     approval::ApprovalAnswer,
     cache::is_permanent,
     error::Result,
-    model::{Conversation, ConversationId, Membership, NameKey, User},
+    model::{Conversation, ConversationId, NameKey, User},
     tools::SearchConversationsRequest,
 };
 
@@ -23,7 +25,11 @@ impl Directory {
     /// An empty directory for those of `conversations` that this one allows.
     pub(crate) fn restrict_to(&self, conversations: impl Iterator<Item = ConversationId>) -> Self {
         let allowed = BTreeSet::from_iter(conversations.filter(|id| self.is_allowed(id)));
-        Self { allowed: Some(Arc::new(allowed)), ..self.client.directory() }
+        Self {
+            allowed: Some(Arc::new(allowed)),
+            user_source: self.user_source.clone(),
+            ..self.client.directory()
+        }
     }
 
     /// Returns the current results of `request` by name, and whether the list is complete.
@@ -53,13 +59,17 @@ impl Directory {
 
     /// Like [`find_user`](Self::find_user), but a restricted directory has only the members of its
     /// conversations as candidates.
-    pub(crate) async fn find_allowed_user(&self, name: &str) -> Result<User> {
-        let Some(allowed) = self.get_allowed() else { return self.find_user(name).await };
+    pub(crate) async fn resolve_allowed_user(&self, name: &str) -> Result<Resolution<User>> {
+        let policy = self.build_policy(NAME_TTL);
+        let Some(allowed) = self.get_allowed() else {
+            return self.resolve_user(name, policy).await;
+        };
+        let name = clean_name(name)?;
         let mut candidates: Vec<User> = Vec::new();
         for id in allowed {
-            match self.list_members(id, MAX_SEARCHED_MEMBERS, NAME_TTL).await {
+            match self.list_members_until(id, policy, |_| false).await {
                 Ok(members) => {
-                    candidates.extend(iter_humans(&members).cloned());
+                    candidates.extend(members.iter_users().filter(|it| !is_app(it)).cloned())
                 }
                 Err(error) if is_permanent(&error) => {}
                 Err(error) => return Err(error),
@@ -67,29 +77,25 @@ impl Directory {
         }
         candidates.sort_by(|a, b| a.as_ref().cmp(b.as_ref()));
         candidates.dedup_by(|a, b| is_same_user(a, b));
-        select_user(name.trim_start_matches('@'), &candidates)
+        self.select_with_source(name, candidates).await
     }
 
     /// Lists the members of a conversation, with no cache.
     pub(crate) async fn list_current_members(
         &self,
         id: &ConversationId,
-    ) -> Result<Arc<List<Membership>>> {
-        self.list_members(id, MAX_SEARCHED_MEMBERS, Duration::ZERO).await
+    ) -> Result<Arc<MemberList>> {
+        self.list_members_until(id, self.build_policy(Duration::ZERO), |_| false).await
     }
 
     /// The members that a direct message or a group chat is named after.
     pub(crate) async fn list_chat_members(&self, id: &ConversationId) -> Result<Vec<User>> {
-        let members = self.list_members(id, MAX_MEMBERS, LABEL_TTL).await?;
+        let members = self.list_members_until(id, self.build_policy(LABEL_TTL), |_| true).await?;
         Ok(members.iter_users().cloned().collect())
     }
 
     /// Adds the fields that credentials lack, if this directory has seen the user. No I/O.
-    pub(crate) fn complete_user(&self, user: User) -> User {
-        if !user.display_name.is_empty() {
-            return user;
-        }
-        let mut known_users = self.cache.users.list_values().into_iter();
-        known_users.find(|known| is_same_user(known, &user)).unwrap_or(user)
+    pub(crate) fn complete_user(&self, user: &User) -> User {
+        self.users.complete_user(user)
     }
 }

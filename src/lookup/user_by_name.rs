@@ -1,17 +1,17 @@
 //! Finds a user by name.
 
-use std::time::Duration;
-
-use super::{directory::Directory, list::List};
-use crate::{
-    error::{Error, ErrorKind, Result},
-    model::{ConversationId, Membership, NameKey, User, UserId, is_padding, parse_email},
+use super::{
+    current_user::{get_sender, is_same_user},
+    directory::{CacheKey, Directory, MISS_TTL, NAME_TTL},
+    list::{MemberList, fetch_first_page},
+    resolution::Resolution,
 };
-
-/// The most members of one conversation that are read to find a name.
-pub(super) const MAX_SEARCHED_MEMBERS: usize = 1000;
-/// Long enough for one message's mentions, and short enough to find a member who has just joined.
-const MEMBER_LIST_TTL: Duration = Duration::from_secs(10);
+use crate::{
+    cache::CachePolicy,
+    error::{Error, Result},
+    model::{ConversationId, ConversationType, NameKey, User, UserId, is_padding, parse_email},
+    tools::SearchParameters,
+};
 
 impl Directory {
     /// Finds a user by their full name, compared as a space's name is, or by their email address
@@ -21,9 +21,10 @@ impl Directory {
     ///
     /// - The senders of the 100 most recent direct and group messages.
     /// - The senders of the 100 most recent messages anywhere.
-    /// - The senders and members that this directory has seen in its other lookups.
+    /// - The senders and members that this directory has seen in the last five minutes.
+    /// - The users that your own [`user_source`](Self::user_source) returns.
     ///
-    /// So someone else in the organisation may have the same name. Any number of lookups in five
+    /// So without a source, someone else in the organisation may have the same name. Any number of lookups in five
     /// minutes take two requests. If you know a conversation that the user is in, use
     /// [`find_member`](Self::find_member).
     ///
@@ -41,22 +42,14 @@ impl Directory {
     ///
     /// # Errors
     ///
-    /// - [`ErrorKind::NotFound`] if no candidate has that full name. [`Error::user_candidates`]
+    /// - [`ErrorKind::NotFound`](crate::ErrorKind::NotFound) if no candidate has that full name. [`Error::user_candidates`]
     ///   lists the near matches.
-    /// - [`ErrorKind::InvalidRequest`] if the name is blank, or if several candidates have it.
+    /// - [`ErrorKind::InvalidRequest`](crate::ErrorKind::InvalidRequest) if the name is blank, or if several candidates have it.
     ///   [`Error::user_candidates`] lists those.
-    /// - [`ErrorKind::Incomplete`] in place of `NotFound` if the server withheld messages.
+    /// - [`ErrorKind::Incomplete`](crate::ErrorKind::Incomplete) in place of `NotFound` if the server withheld messages.
     /// - Any error of [`search_messages`](crate::Client::search_messages).
     pub async fn find_user(&self, name: impl AsRef<str>) -> Result<User> {
-        let name = clean_name(name.as_ref())?;
-        let has_withheld = self.record_recent_senders().await?;
-        match select_user(name, &self.cache.users.list_values()) {
-            Err(error) if has_withheld && error.kind() == ErrorKind::NotFound => {
-                let message = "no known user matches, and the server withheld recent messages";
-                Err(build_incomplete_error(message, error.user_candidates().to_vec()))
-            }
-            result => result,
-        }
+        self.resolve_user(name.as_ref(), self.build_policy(NAME_TTL)).await?.into_result()
     }
 
     /// Finds a member of `conversation` by their full name, email address or `users/ID`.
@@ -66,6 +59,7 @@ impl Directory {
     /// [recent sender](Self::find_user).
     ///
     /// It takes one request for each 50 members, up to 1,000, and reuses that list for ten seconds.
+    /// For an email address or an id, it stops at the page with the match.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -78,9 +72,9 @@ impl Directory {
     ///
     /// # Errors
     ///
-    /// - [`ErrorKind::NotFound`] and [`ErrorKind::InvalidRequest`] as for
+    /// - [`ErrorKind::NotFound`](crate::ErrorKind::NotFound) and [`ErrorKind::InvalidRequest`](crate::ErrorKind::InvalidRequest) as for
     ///   [`find_user`](Self::find_user).
-    /// - [`ErrorKind::Incomplete`] if some members were withheld or are beyond the limit, unless
+    /// - [`ErrorKind::Incomplete`](crate::ErrorKind::Incomplete) if some members were withheld or are beyond the limit, unless
     ///   an email address or id was found among the others.
     /// - Any error of [`list_memberships`](crate::Client::list_memberships).
     pub async fn find_member(
@@ -88,25 +82,80 @@ impl Directory {
         conversation: impl Into<ConversationId>,
         name: impl AsRef<str>,
     ) -> Result<User> {
-        let (id, name) = (conversation.into(), clean_name(name.as_ref())?);
-        let members = self.list_members(&id, MAX_SEARCHED_MEMBERS, MEMBER_LIST_TTL).await?;
-        select_member(name, &members)
+        self.resolve_member(&conversation.into(), name.as_ref(), self.build_policy(MISS_TTL))
+            .await?
+            .into_result()
+    }
+
+    /// `policy` is for the search for recent senders.
+    pub(super) async fn resolve_user(
+        &self,
+        name: &str,
+        policy: CachePolicy,
+    ) -> Result<Resolution<User>> {
+        let name = clean_name(name)?;
+        let fetch = || self.clone().record_recent_senders();
+        let is_complete = *self.get_or_fetch(CacheKey::RecentSenders, policy, fetch).await?;
+        let resolution = self.select_with_source(name, self.users.list_recent(NAME_TTL)).await?;
+        Ok(match resolution {
+            Resolution::Missing(near) if !is_complete => Resolution::Inconclusive(near),
+            resolution => resolution,
+        })
+    }
+
+    /// Selects among `candidates` and the users of the program's own directory.
+    pub(super) async fn select_with_source(
+        &self,
+        name: &str,
+        candidates: Vec<User>,
+    ) -> Result<Resolution<User>> {
+        let (mut exact, mut near) = match_users(name, &candidates);
+        let (source_exact, source_near) = match_users(name, &self.query_user_source(name).await?);
+        for (users, additions) in [(&mut exact, source_exact), (&mut near, source_near)] {
+            for user in additions {
+                if !users.iter().any(|other| is_same_user(other, &user)) {
+                    users.push(user);
+                }
+            }
+        }
+        Ok(Resolution::select(exact, near, true))
+    }
+
+    /// Records the senders of a page of recent direct and group messages, and of a page of all.
+    /// Returns whether the server withheld nothing.
+    async fn record_recent_senders(self) -> Result<bool> {
+        let types = [ConversationType::DirectMessage, ConversationType::GroupChat];
+        let all = SearchParameters::new();
+        let mut is_complete = true;
+        for query in [all.clone().conversation_types(types), all] {
+            let page = fetch_first_page(self.client.search_messages(query)).await?;
+            self.record_users(page.messages.iter().filter_map(get_sender));
+            is_complete &= !page.is_incomplete();
+        }
+        Ok(is_complete)
+    }
+
+    /// An incomplete list of members resolves only an email address or an id.
+    pub(crate) async fn resolve_member(
+        &self,
+        id: &ConversationId,
+        name: &str,
+        policy: CachePolicy,
+    ) -> Result<Resolution<User>> {
+        let name = clean_name(name)?;
+        let typed_id = name.parse::<UserId>().ok().filter(|_| is_identifier(name));
+        let has_match = |members: &MemberList| {
+            typed_id
+                .as_ref()
+                .is_some_and(|id| members.iter_users().any(|user| user.has_identifier(id)))
+        };
+        let members = self.list_members_until(id, policy, has_match).await?;
+        let (exact, near) = match_users(name, members.iter_users());
+        Ok(Resolution::select(exact, near, members.is_complete() || has_match(&members)))
     }
 }
 
-/// Like [`select_user`], but an incomplete list resolves only an email address or an id.
-pub(crate) fn select_member(name: &str, members: &List<Membership>) -> Result<User> {
-    let candidates = match select_user(name, members.iter_users()) {
-        result if members.is_complete => return result,
-        Ok(user) if is_identifier(name) => return Ok(user),
-        // A member who was not listed may have the same name.
-        Ok(user) => vec![user],
-        Err(error) => error.user_candidates().to_vec(),
-    };
-    Err(build_incomplete_error("the list of members is incomplete", candidates))
-}
-
-fn clean_name(name: &str) -> Result<&str> {
+pub(super) fn clean_name(name: &str) -> Result<&str> {
     let name = name.trim_matches(is_padding).trim_start_matches('@');
     if NameKey::new(name).is_empty() {
         return Err(Error::invalid("name", "must not be blank"));
@@ -119,15 +168,11 @@ fn is_identifier(text: &str) -> bool {
     text.starts_with("users/") || parse_email(text).is_some()
 }
 
-fn build_incomplete_error(message: &str, candidates: Vec<User>) -> Error {
-    Error::new(ErrorKind::Incomplete, message).with_attachment(candidates)
-}
-
-/// Returns the one user among `candidates` who has this full name, email address or id.
-pub(super) fn select_user<'a>(
+/// Returns the users who have this full name, email address or id, and those with a similar name.
+fn match_users<'a>(
     name: &str,
     candidates: impl IntoIterator<Item = &'a User>,
-) -> Result<User> {
+) -> (Vec<User>, Vec<User>) {
     let (typed_key, is_identifier) = (NameKey::new(name), is_identifier(name));
     let typed_id = name.parse::<UserId>().ok();
     let (mut exact, mut near) = (Vec::new(), Vec::new());
@@ -144,27 +189,5 @@ pub(super) fn select_user<'a>(
             near.push(user.clone());
         }
     }
-    let (kind, message, mut candidates) = match exact.len() {
-        1 => return Ok(exact.remove(0)),
-        0 if is_identifier => {
-            (ErrorKind::NotFound, "no known user has that email address or id", near)
-        }
-        0 => (ErrorKind::NotFound, "no known user has that full name", near),
-        _ => (ErrorKind::InvalidRequest, "several users have that name", exact),
-    };
-    candidates.sort_by(|a, b| (&a.display_name, a.as_ref()).cmp(&(&b.display_name, b.as_ref())));
-    let hint = if candidates.is_empty() {
-        "Chat cannot search for users, so only recent senders and listed members are known."
-    } else {
-        "Choose from `Error::user_candidates`, or use the email address."
-    };
-    Err(Error::new(kind, message).with_attachment(candidates).with_hint(hint))
-}
-
-impl Error {
-    /// The users that [`Directory::find_user`] could not choose between, or whose names are near the
-    /// one that it was given. `Display` and `Debug` do not show them.
-    pub fn user_candidates(&self) -> &[User] {
-        self.get_attachment::<Vec<User>>().map_or(&[], Vec::as_slice)
-    }
+    (exact, near)
 }

@@ -42,6 +42,16 @@ impl ConversationName {
             _ => Ok(Self::Space(SpaceName(text.to_owned()))),
         }
     }
+
+    /// The error's message if no conversation has this name.
+    pub fn describe_absence(&self) -> &'static str {
+        match self {
+            Self::Email(_) => {
+                "there is no direct message with that user; create_conversation starts one"
+            }
+            _ => "no space has that name",
+        }
+    }
 }
 
 /// Parses an email address whose domain has a dot, because `ops@scale` could be a space's name.

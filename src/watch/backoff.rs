@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    error::{Cause, Error, ErrorKind},
+    error::{Error, ErrorKind},
     retry::Backoff,
 };
 
@@ -20,13 +20,16 @@ pub(super) fn is_retryable(error: &Error) -> bool {
     }
 }
 
-/// Whether the endpoint rejected a conversation's listing. A cause in the error's text is not
-/// trusted to concern the other conversations too.
+pub(super) fn is_unapproved(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::ApprovalRequired | ErrorKind::ApprovalDenied)
+}
+
+/// Whether the endpoint rejected a conversation's listing, or an approval for it is missing. A cause
+/// in the error's text is not trusted to concern the other conversations too.
 pub(super) fn is_rejection(error: &Error) -> bool {
     use ErrorKind::{InvalidRequest, NotFound, PermissionDenied, Tool};
-    let is_denied = matches!(error.kind(), InvalidRequest | NotFound | PermissionDenied | Tool)
-        || error.cause() == Some(Cause::AdminBlocked);
-    is_denied && error.is_from_endpoint() && !is_retryable(error)
+    let is_denied = matches!(error.kind(), InvalidRequest | NotFound | PermissionDenied | Tool);
+    is_unapproved(error) || (is_denied && error.is_from_endpoint() && !is_retryable(error))
 }
 
 /// The delay after a failure that follows `failure_count` others. `jitter` is from 0 to 1.

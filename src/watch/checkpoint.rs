@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 use serde_json::Value;
 
@@ -11,6 +11,7 @@ use super::{
     start::Start,
 };
 use crate::{
+    clock::shift,
     error::{Error, Result},
     pagination::MessageQuery,
     runtime::get_local_time,
@@ -40,11 +41,11 @@ impl<'de> Deserialize<'de> for Checkpoint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct WatchState {
-    version: Version<3>,
+    version: Version<4>,
     pub settings: Settings,
     pub start: Start,
     pub last_poll: Option<PollRecord>,
-    /// The one query that is watched, or the search for chats in a watch of all conversations.
+    /// Set in a watch of one query.
     pub query: Option<Arc<StoredQuery>>,
     /// That query's position.
     pub position: Position,
@@ -71,24 +72,40 @@ impl WatchState {
     /// It starts from now, unless the query has a start time.
     pub fn new(query: Option<MessageQuery>, scheduler: Scheduler) -> Self {
         let start = match query.as_ref().and_then(|query| query.get_range().start) {
-            Some(time) => Start::from_server_time(time),
-            None => Start::from_local_time(get_local_time()),
+            Some(time) => Start::Given(time),
+            None => Start::Local(get_local_time()),
         };
         let query = query.map(StoredQuery).map(Arc::new);
         let (settings, position) = (Settings::default(), Position::default());
         Self { version: Version, settings, start, last_poll: None, query, position, scheduler }
     }
 
-    pub fn is_single_query(&self) -> bool {
-        self.query.is_some() && self.scheduler.space_discovery.is_none()
+    /// The time from which the entry with this id, or else the watch, would begin if `offset`
+    /// converted local times to the server's.
+    pub fn get_threshold(&self, id: Option<&str>, offset: SignedDuration) -> Timestamp {
+        let start = match self.start {
+            Start::Local(time) => shift(time, offset),
+            Start::Decided(time) | Start::Given(time) => time,
+        };
+        match id.and_then(|id| self.scheduler.entries.get(id)) {
+            Some(entry) => entry
+                .added_at
+                .map_or(entry.position.get_threshold(start), |time| shift(time, offset)),
+            None => self.position.get_threshold(start),
+        }
     }
 
-    /// Stores the position of a conversation, or of the query.
-    pub fn set_position(&mut self, conversation: Option<&str>, position: Position) {
-        match conversation.and_then(|id| self.scheduler.entries.get_mut(id)) {
-            Some(entry) => entry.set_position(position),
-            None => self.position = position,
+    /// Whether some start is a local time that no response has converted yet.
+    pub fn has_local_times(&self) -> bool {
+        matches!(self.start, Start::Local(_))
+            || self.scheduler.entries.values().any(|entry| entry.added_at.is_some())
+    }
+
+    pub fn convert_local_times(&mut self, offset: SignedDuration) {
+        if let Start::Local(time) = self.start {
+            self.start = Start::Decided(shift(time, offset));
         }
+        self.scheduler.start_added_entries(offset);
     }
 
     pub fn validate(&self) -> Result<()> {
@@ -100,9 +117,7 @@ impl WatchState {
                 Err(Error::invalid("endTime", "cannot be set in a watch").with_tool(query.name()))
             }
             Some(query) => query.validate_for_ranges(),
-            None if self.scheduler.entries.is_empty()
-                && self.scheduler.space_discovery.is_none() =>
-            {
+            None if self.scheduler.entries.is_empty() && !self.scheduler.watches_all_spaces => {
                 Err(Error::invalid("conversations", "a watch needs at least one"))
             }
             None => Ok(()),

@@ -3,14 +3,15 @@
 use super::{
     checkpoint::{Checkpoint, WatchState},
     entry::Entry,
+    hint_search::HintSearch,
     scheduler::Scheduler,
     stream::Watch,
 };
 use crate::{
     client::{Call, Client},
-    model::{ConversationId, ConversationType},
+    model::ConversationId,
     pagination::MessageQuery,
-    tools::{ListMessagesRequest, SearchMessagesRequest, SearchParameters},
+    tools::{ListMessagesRequest, SearchMessagesRequest},
 };
 
 impl Call<SearchMessagesRequest> {
@@ -125,18 +126,21 @@ impl Client {
     /// [`PermissionDenied`](crate::ErrorKind::PermissionDenied) if the user may not list spaces,
     /// and the other errors of [`Watch`].
     pub fn watch_spaces(&self) -> Watch {
-        self.start_watch(None, Scheduler::for_all_spaces())
+        self.start_watch(None, Scheduler { watches_all_spaces: true, ..Scheduler::default() })
     }
 
     /// Watches every space, direct message and group chat, also those that begin during the watch.
     ///
-    /// Direct messages and group chats cannot be listed, so one search a poll finds them. It misses
-    /// one in which search shows no new message, such as one where only an app writes.
-    /// [The guide](crate::guide::watching) lists all that it can miss.
+    /// With [`since`](Watch::since), it first yields everything from that time on, so one watch can
+    /// fill an index and then keep it current.
     ///
-    /// Once such a chat is found, it is read like a space, back to the search's last hit anywhere.
-    /// A space that the list of spaces never holds is missed too, and
-    /// [`Withheld`](crate::WatchEvent::Withheld) reports that the list is incomplete.
+    /// Chat cannot list direct messages and group chats, so each poll searches for new messages in
+    /// them. Once a search has found such a conversation, the watch reads it like a space. The watch
+    /// misses one that search never returns, because it is muted or only an app writes there.
+    ///
+    /// If the server truncates the list of spaces, the watch reports that with
+    /// [`Withheld`](crate::WatchEvent::Withheld), and finds the other spaces by search too.
+    /// [The guide](crate::guide::watching) lists all that a watch can miss.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -154,9 +158,11 @@ impl Client {
     /// [`PermissionDenied`](crate::ErrorKind::PermissionDenied) if the user may not list spaces or
     /// search, and the other errors of [`Watch`].
     pub fn watch_all_conversations(&self) -> Watch {
-        let types = [ConversationType::DirectMessage, ConversationType::GroupChat];
-        let search = SearchMessagesRequest::new(SearchParameters::new().conversation_types(types));
-        self.start_watch(Some(search.into()), Scheduler::for_all_spaces())
+        let chat_search = Some(HintSearch::default());
+        self.start_watch(
+            None,
+            Scheduler { watches_all_spaces: true, chat_search, ..Scheduler::default() },
+        )
     }
 
     /// Continues a watch from a [`Checkpoint`], missing and repeating nothing from that point.

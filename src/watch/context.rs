@@ -10,17 +10,18 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::time::{Instant, sleep_until};
 
 use super::{
     backoff::get_retry_delay,
     checkpoint::{PollRecord, WatchState},
-    clock::{ClockOrigin, Clocks, TOLERANCE, add},
     event::WatchEvent,
+    start::ClockOrigin,
 };
 use crate::{
     client::{Call, Client},
+    clock::{TOLERANCE, add},
     error::{Error, ErrorKind, Result},
     pagination::{FetchedPage, TokenPager, WindowReader, WindowStep},
     retry::RetryMode,
@@ -71,9 +72,13 @@ pub(super) struct PollContext {
     pub failure_count: u32,
     /// The time of the newest message so far that no `Date` contradicts.
     pub newest_time: Option<Timestamp>,
+    /// The next response must convert the state's local times.
+    pub has_local_times: bool,
+    pub origin: ClockOrigin,
+    /// How many more polls skip their searches, because the user denied one.
+    pub search_pause: u32,
     client: Client,
     slot: EventSlot,
-    origin: ClockOrigin,
     /// This poll's requests, with the retries and approval rounds inside each call.
     request_count: Arc<AtomicU32>,
 }
@@ -86,7 +91,17 @@ impl PollContext {
             counter.fetch_add(1, Ordering::Relaxed);
             std::future::ready(Ok(()))
         });
-        Self { state, failure_count: 0, newest_time: None, client, slot, origin, request_count }
+        Self {
+            has_local_times: state.has_local_times(),
+            search_pause: 0,
+            state,
+            failure_count: 0,
+            newest_time: None,
+            client,
+            slot,
+            origin,
+            request_count,
+        }
     }
 
     /// The watch has its own backoff, so a listing's first request is not retried inside the call.
@@ -151,19 +166,14 @@ impl PollContext {
         }
     }
 
-    /// Updates the start from a response, and returns the clocks at which its request was sent.
-    pub fn observe_response(&mut self, timing: Timing, newest_time: Option<Timestamp>) -> Clocks {
-        let clocks = Clocks::from_timing(timing);
-        if newest_time <= clocks.date.map(|date| add(date, TOLERANCE)) {
-            self.newest_time = self.newest_time.max(newest_time);
+    pub fn observe_message_time(&mut self, timing: Timing, time: Timestamp) {
+        if timing.date.is_some_and(|date| time <= add(date, TOLERANCE)) {
+            self.newest_time = self.newest_time.into_iter().chain([time]).max();
         }
-        let WatchState { start, scheduler, .. } = &mut self.state;
-        let previous_time = start.time;
-        start.apply_clock_step(self.origin.measure_step());
-        start.observe(clocks, newest_time);
-        if start.time != previous_time {
-            scheduler.apply_start(start);
-        }
-        clocks.rewind(timing.received - timing.sent)
+    }
+
+    pub fn convert_local_times(&mut self, offset: SignedDuration) {
+        self.state.convert_local_times(offset);
+        self.has_local_times = false;
     }
 }

@@ -5,12 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    clock::{Clocks, get_successor, subtract},
-    position::Position,
-    start::Start,
+use super::position::Position;
+use crate::{
+    clock::{Clocks, subtract},
+    model::proto_json::is_unset,
 };
-use crate::model::proto_json::is_unset;
 
 /// After this many failures, a rejected conversation waits for a hint or a round-robin read.
 const MAX_REJECTIONS: u32 = 6;
@@ -37,20 +36,17 @@ pub(super) struct Entry {
     pub is_lost: bool,
     #[serde(skip_serializing_if = "is_unset")]
     pub failure_count: u32,
-    /// For a space that was joined while the clocks disagreed, and has yielded nothing: a watermark
-    /// that is certainly not too late.
+    /// The local time at which `set_conversations` added it, until a response converts that time to
+    /// its watermark.
     #[serde(skip_serializing_if = "is_unset")]
-    pub fallback_watermark: Option<Timestamp>,
+    pub added_at: Option<Timestamp>,
 }
 
 impl Entry {
     /// Records a hint from the list of spaces.
-    pub fn observe_hint(&mut self, hint: Timestamp, start: &Start) {
+    pub fn observe_hint(&mut self, hint: Timestamp, start: Timestamp) {
         match self.hint.replace(hint) {
-            Some(previous) => {
-                self.position.limit_start(get_successor(previous).max(start.min_time));
-                self.is_due = true;
-            }
+            Some(_) => self.is_due = true,
             // It is back in the list, so access has probably returned.
             None if self.is_lost => {
                 self.failure_count = 0;
@@ -60,21 +56,14 @@ impl Entry {
         }
     }
 
-    pub fn set_position(&mut self, position: Position) {
-        if position.watermark != self.position.watermark || !position.seen.is_empty() {
-            self.fallback_watermark = None;
-        }
-        self.position = position;
-    }
-
-    pub fn is_abandoned(&self) -> bool {
+    pub fn has_exhausted_retries(&self) -> bool {
         self.is_lost && self.failure_count >= MAX_REJECTIONS
     }
 
     /// How many polls skip it after `last_poll`.
     pub fn count_skipped_polls(&self) -> u32 {
         match self.failure_count.checked_sub(1) {
-            Some(exponent) if !self.is_abandoned() => {
+            Some(exponent) if !self.has_exhausted_retries() => {
                 2u32.saturating_pow(exponent).min(MAX_SKIPPED_POLLS)
             }
             _ => 0,
@@ -82,14 +71,14 @@ impl Entry {
     }
 
     /// Whether one more listing would rule out late messages, and let the position forget its ids.
-    pub fn has_elapsed_overlap(&self, horizon: Option<Timestamp>) -> bool {
-        !self.is_lost && self.position.get_newest_time().is_some_and(|time| Some(time) < horizon)
+    pub fn has_elapsed_overlap(&self, horizon: Timestamp) -> bool {
+        !self.is_lost && self.position.get_newest_time().is_some_and(|time| time < horizon)
     }
 
     /// `clocks` are from the start of the listing.
-    pub fn record_success(&mut self, clocks: Clocks, overlap: Duration, start: &Start) {
+    pub fn record_success(&mut self, clocks: Clocks, overlap: Duration, start: Timestamp) {
         let horizon = subtract(clocks.date.unwrap_or(clocks.local), overlap);
-        let is_recent = |hint| (horizon..=clocks.get_later()).contains(&hint);
+        let is_recent = |hint| (horizon..=clocks.max_server_time()).contains(&hint);
         self.is_due =
             self.hint.is_some_and(|hint| is_recent(hint) && self.position.is_behind(hint, start));
         self.is_lost = false;
@@ -100,7 +89,7 @@ impl Entry {
     pub fn record_failure(&mut self, is_rejection: bool) -> u32 {
         self.is_lost |= is_rejection;
         self.failure_count = self.failure_count.saturating_add(1);
-        self.is_due = !self.is_abandoned();
+        self.is_due = !self.has_exhausted_retries();
         self.count_skipped_polls()
     }
 }
@@ -127,14 +116,14 @@ mod tests {
 
     #[test]
     fn hint_without_a_message_is_awaited_for_the_overlap_unless_it_is_in_the_future() {
-        let start = Start::from_server_time(build_time(1000));
+        let start = build_time(1000);
         for (hint, expected) in [(1060, [true, true, false]), (999_999, [false; 3])] {
             let mut entry = Entry::default();
-            entry.observe_hint(build_time(hint), &start);
+            entry.observe_hint(build_time(hint), start);
             assert!(entry.is_due);
             let is_due = [1060, 1360, 1361].map(|second| {
                 let clocks = Clocks { local: build_time(second), date: Some(build_time(second)) };
-                entry.record_success(clocks, Duration::from_secs(300), &start);
+                entry.record_success(clocks, Duration::from_secs(300), start);
                 entry.is_due
             });
             assert_eq!(is_due, expected);

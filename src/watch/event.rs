@@ -14,8 +14,8 @@ use crate::{
 pub enum WatchEvent {
     /// A new message.
     Message(ChatMessage),
-    /// A poll has finished, and every message that it found has been yielded. There is none while a
-    /// conversation that failed is waiting for its retry.
+    /// A poll has finished, and every message that it found has been yielded. This event does not come
+    /// while a backlog remains, or while a conversation or a search is waiting for its retry.
     CaughtUp,
     /// A request failed, but may succeed later. The watch retries by itself and misses nothing.
     Retrying {
@@ -31,12 +31,13 @@ pub enum WatchEvent {
         /// The conversation, if the request was for just one.
         conversation: Option<ConversationId>,
     },
-    /// One of many conversations can no longer be read. The watch continues with the others, and
+    /// One of many conversations can no longer be read, or needs an approval. The watch continues with the others, and
     /// resumes this one if access returns.
     LostAccess {
         /// The conversation.
         conversation: ConversationId,
-        /// The server's rejection.
+        /// The server's rejection. If an approval is needed, it has the
+        /// [`approval_request`](Error::approval_request).
         error: Error,
     },
 }

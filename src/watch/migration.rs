@@ -1,4 +1,4 @@
-//! Converts stored checkpoints of versions 1 and 2 to the current version.
+//! Converts stored checkpoints of versions 1 to 3 to the current version.
 
 use std::time::Duration;
 
@@ -6,21 +6,29 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Result, Value, json};
 
-use super::{settings::DEFAULT_INTERVAL, start::Start};
+use super::settings::DEFAULT_INTERVAL;
+use crate::clock::add;
 
 /// Returns any other version unchanged. Deserializing the result checks what is copied here.
 pub(super) fn migrate_checkpoint(old: Value) -> Result<Value> {
-    if old["version"] != 1 && old["version"] != 2 {
-        return Ok(old);
+    match old["version"].as_u64() {
+        Some(1 | 2) => convert_to_version_4(convert_to_version_3(old)?),
+        Some(3) => convert_to_version_4(old),
+        _ => Ok(old),
     }
+}
+
+fn convert_to_version_3(old: Value) -> Result<Value> {
     let local_start = match (&old["onLocalClock"], &old["start"]["adopted"]) {
         (Value::Bool(true), _) => Some(Timestamp::deserialize(&old["settled"])?),
         (_, Value::Null) => Option::deserialize(&old["start"]["began"])?,
         _ => None,
     };
     // Without a local start, every position has a watermark, and so does a space that is joined.
-    let start =
-        local_start.map_or(Start::from_server_time(Timestamp::UNIX_EPOCH), Start::from_local_time);
+    let start = match local_start {
+        Some(time) => json!({"time": time, "estimates": {"local": time, "byDate": []}}),
+        None => json!({"time": Timestamp::UNIX_EPOCH}),
+    };
     let convert =
         |old: &Value| local_start.map_or_else(|| convert_position(old), |_| Ok(json!({})));
 
@@ -62,4 +70,71 @@ fn convert_position(old: &Value) -> Result<Value> {
         seen.insert(id.clone(), json!(time));
     }
     Ok(json!({"watermark": time, "seen": seen, "firstId": id}))
+}
+
+fn convert_to_version_4(mut old: Value) -> Result<Value> {
+    let start_time = Timestamp::deserialize(&old["start"]["time"])?;
+    let (start, start_time) = convert_start(start_time, &old["start"]["estimates"])?;
+    let overlap = Duration::deserialize(&old["settings"]["overlap"])?;
+    // `maxStart` was an upper bound on the start for one position.
+    let convert = |old: &Value| -> Result<Value> {
+        let mut position = Option::<Map<_, _>>::deserialize(old)?.unwrap_or_default();
+        if let Some(max_start) = position.remove("maxStart") {
+            let watermark = Timestamp::deserialize(max_start)?.min(start_time);
+            position.entry("watermark").or_insert(json!(watermark));
+        }
+        Ok(position.into())
+    };
+
+    let mut entries = Map::deserialize(&old["conversations"]["entries"])?;
+    for entry in entries.values_mut().filter_map(Value::as_object_mut) {
+        let position = convert(entry.get("position").unwrap_or(&Value::Null))?;
+        entry.insert("position".to_owned(), position);
+    }
+    // With `spaceDiscovery`, the query was the search for chats.
+    let discovery = old["conversations"]["spaceDiscovery"].take();
+    let (mut query, mut position) = (old["query"].take(), convert(&old["position"])?);
+    let mut chat_search = Value::Null;
+    if !discovery.is_null() && !query.is_null() {
+        chat_search = json!({"completedWatermark": position["watermark"], "position": position});
+        (query, position) = (Value::Null, json!({}));
+    }
+
+    let read_time = Option::<Timestamp>::deserialize;
+    let (local, date) =
+        (read_time(&discovery["clocks"]["local"])?, read_time(&discovery["clocks"]["date"])?);
+    let min_list_time = read_time(&discovery["minWatermark"])?.map(|time| add(time, overlap));
+    let list_time = local.zip(date).map(|(local, date)| local.min(date));
+    let server_time = list_time.into_iter().chain(min_list_time).max();
+    Ok(json!({
+        "version": 4,
+        "settings": old["settings"],
+        "start": start,
+        "lastPoll": old["lastPoll"],
+        "query": query,
+        "position": position,
+        "conversations": {
+            "entries": entries,
+            "watchesAllSpaces": !discovery.is_null(),
+            "lastCompleteList": {"serverTime": server_time, "date": date.or(server_time)},
+            "chatSearch": chat_search,
+            "pollCount": old["conversations"]["pollCount"],
+            "wasOverlapRead": old["conversations"]["wasOverlapRead"],
+        },
+    }))
+}
+
+/// Returns the start and its time. `estimates` is set if the start of version 3 was not final.
+fn convert_start(time: Timestamp, estimates: &Value) -> Result<(Value, Timestamp)> {
+    if estimates.is_null() {
+        return Ok((json!({"decided": time}), time));
+    }
+    if estimates["byDate"] == json!([]) {
+        return Ok((json!({"local": time}), time));
+    }
+    // The local clock may yet have proved right, unless a message had contradicted it.
+    let local = Timestamp::deserialize(&estimates["local"])?;
+    let lower_bound = Option::<Timestamp>::deserialize(&estimates["lowerBound"])?;
+    let time = if lower_bound.is_none_or(|bound| local >= bound) { time.min(local) } else { time };
+    Ok((json!({"decided": time}), time))
 }

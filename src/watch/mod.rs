@@ -15,16 +15,14 @@
 //! 1. **A [`position`] is a watermark and the ids since it.** It moves only when its own
 //!    conversation is listed, so a wrong hint delays a message and never loses it.
 //! 2. **Server time** is the earlier of the local clock and the response's `Date`, or the newest
-//!    message's time if that is later ([`clock`]). A listing moves the watermark to that minus the
-//!    overlap. It stops 2 ms past the newest message, unless results were withheld, so even two
-//!    fast clocks cannot skip a future message.
-//! 3. **The [`start`]** of a watch from now is the local time if `Date` agrees, and otherwise an
-//!    estimate that messages and later responses correct. A conversation that is found later starts
-//!    at the last request that would have shown it, minus the overlap ([`discovery`]).
-//! 4. **Hints** are each space's `lastActiveTimestamp`, and the hits of one search for direct
-//!    messages and group chats. A conversation is due when its hint changes, and stays due for the
-//!    overlap if that message has not appeared. One that is missing from a complete list of spaces
-//!    is due at every poll, unless the search covers it ([`scheduler`], [`entry`]).
+//!    message's time if that is later. A listing moves the watermark to that minus the overlap. It
+//!    stops 2 ms past the newest message, unless results were withheld.
+//! 3. **The [`start`]** of a watch from now is decided once, at the first response. A conversation
+//!    that is found later starts at the last request that would have shown it, minus the overlap.
+//! 4. **Hints** are each space's `lastActiveTimestamp`, and the hits of a [`hint_search`]: one for
+//!    direct messages and group chats, and one while the list of spaces is incomplete. A conversation
+//!    is due when its hint changes, and stays due for the overlap if that message has not appeared.
+//!    One that neither the list nor a search covers is due at every poll ([`scheduler`], [`entry`]).
 //! 5. **Round-robin reads.** Every fourth poll lists one more conversation: one whose overlap has
 //!    elapsed since its newest message, unless the previous such read was of that kind, and
 //!    otherwise the least recently listed.
@@ -32,21 +30,21 @@
 //!    polls. After six rejections it waits for a hint or a round-robin read. Other failures delay
 //!    the entire watch, and those that no retry can fix end it ([`backoff`]).
 //! 7. **The budget** sets the delay after a poll from its request count ([`settings`]).
-//! 8. **A page is retried within its listing**, through a daily limit too, and the paginator
-//!    continues by time if its token has expired. So a backlog finishes at any quota.
+//! 8. **A page is retried within its listing**, through a daily limit too. A listing reads windows of
+//!    time and moves its position after each, so a backlog finishes at any quota and across restarts.
 
 mod backoff;
 mod checkpoint;
-mod clock;
 mod constructors;
 mod context;
-mod discovery;
 mod entry;
 mod event;
+mod hint_search;
 mod listing;
 mod migration;
 mod poller;
 mod position;
+mod reply;
 mod scheduler;
 mod settings;
 mod start;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rpds::RedBlackTreeMapSync;
 use serde::{Deserialize, Serialize};
 
-use super::{clock::add, start::Start};
+use crate::clock::add;
 
 /// How far the watermark may pass the newest message, so that listings stop returning that message.
 const MAX_OVERSHOOT: Duration = Duration::from_millis(2);
@@ -14,13 +14,9 @@ const MAX_OVERSHOOT: Duration = Duration::from_millis(2);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Position {
-    /// Every earlier message has been yielded, or is too old. `None` follows the watch's start,
-    /// whose estimate may still change.
+    /// Every earlier message has been yielded, or is too old. `None` stands for the watch's start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watermark: Option<Timestamp>,
-    /// With no watermark: no old message has this time or a later one, whatever the clocks say.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_start: Option<Timestamp>,
     /// The ids that have been yielded since the watermark, with their times.
     #[serde(skip_serializing_if = "RedBlackTreeMapSync::is_empty")]
     pub seen: RedBlackTreeMapSync<String, Timestamp>,
@@ -29,23 +25,16 @@ pub(super) struct Position {
     pub first_id: Option<String>,
 }
 
+/// In each method, `start` is the time of the watch's start.
 impl Position {
     /// A position at `time`, or at the watch's start if that is later.
-    pub fn new(time: Option<Timestamp>, start: &Start) -> Self {
-        Self { watermark: time.filter(|time| *time > start.time), ..Self::default() }
+    pub fn new(time: Option<Timestamp>, start: Timestamp) -> Self {
+        Self { watermark: time.filter(|time| *time > start), ..Self::default() }
     }
 
     /// The time before which no message is new.
-    pub fn get_threshold(&self, start: &Start) -> Timestamp {
-        self.watermark.unwrap_or(start.time.min(self.max_start.unwrap_or(start.time)))
-    }
-
-    /// Where a listing begins. The first one also reads what may be old, to find `max_start`.
-    pub fn get_listing_start(&self, start: &Start) -> Timestamp {
-        match (self.watermark, self.max_start) {
-            (None, None) => start.min_time,
-            _ => self.get_threshold(start),
-        }
+    pub fn get_threshold(&self, start: Timestamp) -> Timestamp {
+        self.watermark.unwrap_or(start)
     }
 
     /// The time of the newest message that the watermark has not passed.
@@ -54,49 +43,31 @@ impl Position {
     }
 
     /// Whether a message with this time would be later than everything so far.
-    pub fn is_behind(&self, time: Timestamp, start: &Start) -> bool {
-        time >= self.get_threshold(start) && Some(time) > self.get_newest_time()
+    pub fn is_behind(&self, time: Timestamp, start: Timestamp) -> bool {
+        time >= self.get_threshold(start)
+            && self.get_newest_time().is_none_or(|newest| time > newest)
     }
 
-    /// Records that no old message has this time or a later one.
-    pub fn limit_start(&mut self, time: Timestamp) {
-        if self.watermark.is_none() {
-            self.max_start.get_or_insert(time);
-        }
-    }
-
-    /// Stops following the watch's start.
-    pub fn fix_watermark(&mut self, start: &Start) {
-        self.watermark = Some(self.get_threshold(start));
-        self.max_start = None;
-    }
-
-    pub fn is_new(&self, id: &str, time: Timestamp, start: &Start) -> bool {
+    pub fn is_new(&self, id: &str, time: Timestamp, start: Timestamp) -> bool {
         let first_id = self.first_id.as_deref().unwrap_or_default();
         (time, id) >= (self.get_threshold(start), first_id) && !self.seen.contains_key(id)
     }
 
     /// Records a message. Returns whether it is new.
-    pub fn try_record(&mut self, id: &str, time: Timestamp, start: &Start) -> bool {
+    pub fn try_record(&mut self, id: &str, time: Timestamp, start: Timestamp) -> bool {
         let is_new = self.is_new(id, time, start);
         if is_new || self.seen.get(id).is_some_and(|recorded| *recorded < time) {
-            self.limit_start(self.get_threshold(start));
             self.seen.insert_mut(id.to_owned(), time);
         }
         is_new
     }
 
     /// Moves the watermark up to `time`, and forgets the ids before it.
-    pub fn advance(&mut self, time: Option<Timestamp>, start: &Start) {
-        // A start that may still be lowered needs every id before it.
-        let is_fixed = start.is_final() || self.watermark.is_some();
-        if let Some(time) = time
-            && is_fixed
-            && time > self.get_threshold(start)
-        {
+    pub fn advance(&mut self, time: Timestamp, start: Timestamp) {
+        if time > self.get_threshold(start) {
             let recent = self.seen.iter().filter(|(_, created)| **created >= time);
             let seen = recent.map(|(id, created)| (id.clone(), *created)).collect();
-            *self = Self { watermark: Some(time), seen, ..Self::default() };
+            *self = Self { watermark: Some(time), seen, first_id: None };
         }
     }
 
@@ -115,13 +86,9 @@ mod tests {
         Timestamp::from_second(second).unwrap()
     }
 
-    fn build_start(second: i64) -> Start {
-        Start::from_server_time(build_time(second))
-    }
-
     fn select_new(position: &mut Position, start: i64, seconds: &[i64]) -> Vec<i64> {
         let is_new = |&second: &i64| {
-            position.try_record(&format!("m{second}"), build_time(second), &build_start(start))
+            position.try_record(&format!("m{second}"), build_time(second), build_time(start))
         };
         seconds.iter().copied().filter(is_new).collect()
     }
@@ -130,22 +97,6 @@ mod tests {
     fn message_is_new_once_and_only_from_the_start() {
         let mut position = Position::default();
         assert_eq!(select_new(&mut position, 10, &[12, 9, 10, 12, 11, 11]), [12, 10, 11]);
-    }
-
-    #[test]
-    fn lowered_start_adds_messages_and_raised_start_removes_none() {
-        let mut position = Position::default();
-        assert!(select_new(&mut position, 50, &[20]).is_empty());
-        assert_eq!(select_new(&mut position, 10, &[20]), [20]);
-        assert_eq!(select_new(&mut position, 0, &[5, 20]), [5]);
-        assert_eq!(select_new(&mut position, 50, &[15]), [15]);
-    }
-
-    #[test]
-    fn max_start_overrides_a_start_that_is_too_late() {
-        let mut position = Position::default();
-        position.limit_start(build_time(10));
-        assert_eq!(select_new(&mut position, 5000, &[9, 10]), [10]);
     }
 
     #[test]
@@ -158,18 +109,18 @@ mod tests {
         for (horizon, watermark, id_count) in
             [(30, build_time(30), 2), (15, build_time(30), 2), (5000, end, 0)]
         {
-            let time = position.get_watermark_limit().min(Some(build_time(horizon)));
-            position.advance(time, &build_start(10));
+            let time = position.get_watermark_limit().unwrap().min(build_time(horizon));
+            position.advance(time, build_time(10));
             assert_eq!((position.watermark, position.seen.size()), (Some(watermark), id_count));
         }
     }
 
     #[test]
     fn id_that_returns_with_a_later_time_is_kept_until_that_time() {
-        let (mut position, start) = (Position::default(), build_start(10));
-        let results = [20, 40, 30].map(|time| position.try_record("m", build_time(time), &start));
+        let (mut position, start) = (Position::default(), build_time(10));
+        let results = [20, 40, 30].map(|time| position.try_record("m", build_time(time), start));
         assert_eq!(results, [true, false, false]);
-        position.advance(Some(build_time(35)), &start);
-        assert!(!position.is_new("m", build_time(40), &start));
+        position.advance(build_time(35), start);
+        assert!(!position.is_new("m", build_time(40), start));
     }
 }

@@ -10,11 +10,10 @@ use jiff::Timestamp;
 
 use super::{
     checkpoint::{Checkpoint, WatchState},
-    clock::ClockOrigin,
     context::{EventSlot, PollContext},
     event::WatchEvent,
     poller::run_polls,
-    start::Start,
+    start::{ClockOrigin, Start},
 };
 use crate::{
     client::Client,
@@ -30,34 +29,34 @@ use crate::{
 ///
 /// # Delays
 ///
-/// A watch of many conversations lists the spaces at each poll, and reads those whose
-/// `lastActiveTimestamp` has changed. That is only a hint: a position moves only when its
-/// conversation is read, and every fourth poll reads one more conversation in round-robin order.
+/// A watch polls, so a message usually comes at the next poll. In a watch of many conversations, a
+/// poll first asks which spaces have been active, and then reads only those. The server's answer is
+/// only a hint, so every fourth poll also reads one other conversation, in turn. A wrong hint
+/// therefore delays a message and never loses it.
 ///
-/// | Case | A message comes within |
+/// | Case | The message comes within |
 /// |---|---|
-/// | Usually | The next poll |
-/// | It appears late, behind a newer one | The overlap and 6 polls. Where several conversations were active, each adds up to 8 polls |
-/// | Its space's hint is wrong, or the space is missing from a truncated or withheld list | 4 polls for each conversation watched, or 8 while others are active |
-/// | No space has a hint | The time that the budget takes to read them all |
+/// | The server shows it late, after a newer one | The [overlap](Self::overlap) and 6 polls. Each other conversation that was active adds up to 8 polls |
+/// | The hint for its space is wrong | 4 polls for each conversation in the watch, or 8 while others are active |
+/// | The server gives no hints at all | The time that the [daily budget](Self::set_daily_request_budget) needs to read every space |
+/// | The list of spaces is truncated and lacks its space | The next poll, because a search stands in for the list. A message that search leaves out waits as for a wrong hint |
 ///
-/// A failed request is retried within 5 s. Later delays are at least the interval and grow to 5
-/// min, so an outage costs no extra requests. A delay that the server or a limit names is kept, up
-/// to an hour at a time. One conversation that fails or is rejected is skipped for 1, 2, 4, 8, then
-/// 16 polls, while the others continue.
+/// A failed request is retried within 5 seconds. Later retries wait at least the poll interval, and
+/// up to 5 minutes, so an outage costs no extra requests. If the server or a limit asks for a longer
+/// delay, the watch waits for it, an hour at a time. A conversation that fails is skipped for 1, 2,
+/// 4, 8 and then 16 polls, while the others continue.
 ///
-/// A backlog is read as [`OrderedItems`](crate::OrderedItems) reads oldest first, with the same
-/// memory and cost. Its first message comes only after one pass over it, and a restart begins that
-/// pass again. So a backlog that is larger than a day's requests finishes only in one process.
+/// # Backlogs
+///
+/// After [`since`](Self::since) or a long downtime, the watch reads each conversation oldest first
+/// and yields messages as it goes. The checkpoint records its progress, so a backlog finishes under
+/// any daily limit, also across restarts. [`CaughtUp`](WatchEvent::CaughtUp) comes only afterwards.
 ///
 /// # Clocks
 ///
-/// `Date` has whole seconds, so "now" is exact to 2 s. One wrong clock, the local one or `Date`,
-/// loses no message. Two do only if both are fast by the same amount or by over two days, if both
-/// are fast while a message appears late, or if both stay wrong for a watch's first hour in a
-/// conversation that has no correct hint. Two slow clocks in that hour can yield older messages.
-/// While a clock is wrong, a space that is joined can come with more of what was posted since the
-/// watch began.
+/// A watch yields every message that is posted from 2 seconds after its start. That holds if either
+/// the local clock or the server's `Date` header is wrong, but not if both are. If one of them is
+/// slow, the watch may also yield messages from before its start, by at most that clock's error.
 ///
 /// # Errors
 ///
@@ -74,7 +73,9 @@ use crate::{
 ///   [`Tool`](crate::ErrorKind::Tool) if the server says so without a status. In a watch of many
 ///   conversations, the rejection of one is a [`WatchEvent::LostAccess`] instead.
 /// - [`ApprovalRequired`](crate::ErrorKind::ApprovalRequired) or
-///   [`ApprovalDenied`](crate::ErrorKind::ApprovalDenied) if an approval is not given.
+///   [`ApprovalDenied`](crate::ErrorKind::ApprovalDenied) if an approval is not given. In a
+///   watch of many conversations, that is a `LostAccess` for a conversation and a `Retrying` for a
+///   search.
 /// - [`TooLarge`](crate::ErrorKind::TooLarge) if a response exceeds the size limit.
 /// - [`Unavailable`](crate::ErrorKind::Unavailable) only for HTTP 501 or 505, which are permanent.
 #[must_use = "a stream does nothing until it is polled"]
@@ -131,21 +132,28 @@ impl Watch {
         self
     }
 
-    /// Starts from `time` and not from now. If the query has a start time, the later one is used.
+    /// Starts from `time` and not from now, so the watch first yields the backlog since then. If the
+    /// query has a start time, the later one is used.
+    ///
     /// It changes nothing in a watch that has already polled, so a resumed watch keeps its position.
     pub fn since(mut self, time: Timestamp) -> Self {
         let WatchState { start, last_poll, query, .. } = self.edit_checkpoint();
         let query_start = query.as_ref().and_then(|query| query.0.get_range().start);
-        if last_poll.is_none() && (start.is_unverified() || query_start == Some(start.time)) {
-            *start = Start::from_server_time(time.max(query_start.unwrap_or(time)));
+        let is_default_start =
+            matches!(start, Start::Local(_)) || query_start == Some(start.get_time());
+        if last_poll.is_none() && is_default_start {
+            *start = Start::Given(time.max(query_start.unwrap_or(time)));
         }
         self
     }
 
     /// Watches exactly these conversations from here on, usually just after a resume.
     ///
-    /// Those that were watched before keep their positions, added ones start now, and the rest
-    /// yield nothing more. A watch of a query ends with
+    /// Conversations that were watched before keep their positions, added ones start now, and the rest
+    /// yield nothing more. If the watch was of all spaces or all conversations, an added one starts
+    /// where that watch would have started it, so nothing from the downtime is lost.
+    ///
+    /// A watch of a query ends with
     /// [`InvalidRequest`](crate::ErrorKind::InvalidRequest), and so does an empty set.
     ///
     /// ```
@@ -165,16 +173,13 @@ impl Watch {
     ) -> Self {
         let ids = Vec::from_iter(conversations.into_iter().map(|id| id.into().to_string()));
         let checkpoint = self.edit_checkpoint();
-        if checkpoint.is_single_query() {
+        if checkpoint.query.is_some() {
             let problem = "cannot be set on a watch of one search or conversation";
             self.setting_error = Some(Error::invalid("conversations", problem));
             return self;
         }
-        checkpoint.query = None;
-        if checkpoint.scheduler.set_conversations(&ids, &checkpoint.start) {
-            checkpoint.start = Start::from_local_time(get_local_time());
-            self.origin = ClockOrigin::now();
-        }
+        let (overlap, start) = (checkpoint.settings.overlap, checkpoint.start.get_time());
+        checkpoint.scheduler.set_conversations(&ids, get_local_time(), overlap, start);
         self
     }
 

@@ -1,4 +1,4 @@
-//! Conversations by name, and `space_of`.
+//! Conversations by name.
 
 use chatmcp::{
     testing::{FakeChat, Fault},
@@ -242,27 +242,4 @@ async fn directory_lookup_fails_on_incomplete_list() {
     fixture.fake.space("Ops", [&fixture.dana]);
     assert_eq!(fixture.chat.directory().find("Ops").await.unwrap_err().candidates().len(), 2);
     assert_eq!(fixture.chat.request_count(), 2);
-}
-
-#[tokio::test]
-async fn space_of_lists_again_only_for_a_newly_joined_space() {
-    let Fixture { fake, dana, omar, ops, chat } = Fixture::with_messages(0);
-    let mut directory = chat.directory();
-    let mut get_space_name = async |message: ChatMessage| {
-        let space = directory.space_of(&message).await.unwrap();
-        let name = space.map_or(String::new(), |space| space.display_name.clone());
-        (name, count_requests(&fake, "search_conversations"))
-    };
-    assert_eq!(get_space_name(fake.post(&ops, &omar, "")).await, ("Ops".into(), 1));
-    let old = fake.post_at(&fake.direct_message(&dana, &omar), &omar, "", build_timestamp(1));
-    assert_eq!((get_space_name(old).await, chat.request_count()), (("".into(), 1), 1));
-    for n in 0..4 {
-        let direct = fake.direct_message(&dana, &fake.person("P", &format!("p{n}@example.com")));
-        for _ in 0..2 {
-            assert_eq!(get_space_name(fake.post(&direct, &dana, "")).await, ("".into(), 1));
-        }
-    }
-    assert_eq!(chat.request_count(), 5);
-    let joined = fake.space("Launch", [&dana]);
-    assert_eq!(get_space_name(fake.post(&joined, &dana, "")).await, ("Launch".into(), 2));
 }

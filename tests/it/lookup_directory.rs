@@ -40,7 +40,8 @@ async fn every_kind_is_named_and_a_known_direct_message_is_not_searched_for_agai
     for (message, name, kind) in cases.iter().chain(&cases) {
         assert_eq!(get_name_and_type(&directory, message).await, (name.to_string(), kind.clone()));
     }
-    assert_eq!(chat.request_count(), 4);
+    // The list of spaces, and two for each chat.
+    assert_eq!(chat.request_count(), 7);
 }
 
 #[tokio::test]
@@ -70,7 +71,7 @@ async fn direct_message_is_named_after_a_search_that_did_not_yet_find_it() {
     let directory = chat.directory();
     let message = fake.post(&fake.group_chat([&dana, &omar, &priya]), &omar, "");
     assert_eq!(get_name_and_type(&directory, &message).await.1, GroupChat);
-    assert_eq!(chat.request_count(), 3);
+    assert_eq!(chat.request_count(), 2);
     let message = fake.post(&fake.direct_message(&dana, &omar), &omar, "");
     assert_eq!(get_name_and_type(&directory, &message).await, ("Omar".into(), DirectMessage));
 }
@@ -97,8 +98,8 @@ async fn each_user_sees_the_other_as_the_name_of_a_direct_message() {
     let [_, message] = [&dana, &omar].map(|sender| fake.post(&direct, sender, "hi"));
     let as_omar = chat.with_credentials(fake.credentials(&omar));
     assert_eq!(get_name_and_type(&chat.directory(), &message).await.0, "Omar");
-    // The spaces, the direct message, and two for `me`.
-    assert_eq!(chat.request_count(), 4);
+    // The spaces, the members, the direct message, and two for `me`.
+    assert_eq!(chat.request_count(), 5);
     assert_eq!(get_name_and_type(&as_omar.directory(), &message).await.0, "Dana");
 }
 
@@ -115,7 +116,7 @@ async fn chats_are_named_for_a_user_who_cannot_be_identified() {
             get_name_and_type(&directory, &group).await,
             ("Dana, Omar, Priya".into(), GroupChat)
         );
-        assert_eq!(chat.request_count(), 5);
+        assert_eq!(chat.request_count(), 7);
     }
 }
 
@@ -310,4 +311,83 @@ async fn incomplete_member_list_resolves_an_email_address_and_no_name() {
         assert_eq!(outcome, (ErrorKind::Incomplete, candidate_count));
     }
     assert_eq!(directory.find_member(&ops, &omar.email).await.unwrap(), omar);
+}
+
+#[tokio::test]
+async fn namesake_who_has_left_stops_being_a_candidate_after_five_minutes() {
+    let fixture = build_fixture();
+    let Fixture { fake, omar, ops, chat, .. } = &fixture;
+    let namesake = fake.person("Omar", "other@example.com");
+    fake.join(ops, &namesake);
+    let [_, message] = [omar, &namesake].map(|user| fake.post(ops, user, "hi"));
+    let directory = chat.directory();
+    assert_eq!(directory.find_user("Omar").await.unwrap_err().user_candidates().len(), 2);
+    fake.delete_message(&message);
+    advance_clock(ms(301_000)).await;
+    assert_eq!(&directory.find_user("Omar").await.unwrap(), omar);
+}
+
+#[tokio::test]
+async fn email_address_is_looked_for_only_as_far_as_its_page() {
+    let Fixture { fake, ops, chat, .. } = build_fixture();
+    (0..1200).for_each(|n| fake.join(&ops, &fake.person("P", &format!("p{n}@example.com"))));
+    let directory = chat.directory();
+    for (email, request_count) in
+        [("p3@example.com", 1), ("p120@example.com", 3), ("p60@example.com", 3)]
+    {
+        assert_eq!(directory.find_member(&ops, email).await.unwrap().email, email);
+        assert_eq!(chat.request_count(), request_count);
+    }
+}
+
+#[tokio::test]
+async fn member_without_a_name_is_named_from_their_messages() {
+    use crate::support::mock_server::{MockResponse, MockServer};
+    use serde_json::json;
+
+    let server = MockServer::start(|request, _| {
+        MockResponse::data(match request.headers["mcp-name"].as_str() {
+            "list_memberships" => json!({"memberships": [
+                {"member": {"userId": "users/1", "email": "dana@example.com"}},
+                {"member": {"userId": "users/903"}},
+            ]}),
+            "list_messages" => {
+                json!({"messages": [{"sender": {"userId": "users/903", "displayName": "Vera"}}]})
+            }
+            _ => json!({}),
+        })
+    })
+    .await;
+    let chat = server
+        .build_client()
+        .with_credentials(Credentials::access_token(TOKEN).set_user_email("dana@example.com"));
+    let conversation = chat.directory().describe_conversation(build_space_id()).await.unwrap();
+    assert_eq!(
+        (&*conversation.display_name, conversation.conversation_type),
+        ("Vera", Some(DirectMessage))
+    );
+}
+
+#[tokio::test]
+async fn user_source_adds_candidates_under_the_same_rule() {
+    let Fixture { omar, chat, .. } = Fixture::with_messages(1);
+    let source = async |name: String| match name.as_str() {
+        "Broken" => Err(Error::new(ErrorKind::Unavailable, "the directory is down")),
+        _ => {
+            Ok(Vec::from([("Lee Kim", "lee"), ("Omar", "omar"), ("Ana", "a1"), ("Ana", "a2")].map(
+                |(name, id)| User::new().display_name(name).email(format!("{id}@example.com")),
+            )))
+        }
+    };
+    let directory = chat.directory().user_source(source);
+    assert_eq!(directory.find_user("lee kim").await.unwrap().email, "lee@example.com");
+    assert_eq!(directory.find_user("Omar").await.unwrap(), omar);
+    for (name, expected) in [
+        ("Lee", (ErrorKind::NotFound, 1)),
+        ("Ana", (ErrorKind::InvalidRequest, 2)),
+        ("Broken", (ErrorKind::Unavailable, 0)),
+    ] {
+        let error = directory.find_user(name).await.unwrap_err();
+        assert_eq!((error.kind(), error.user_candidates().len()), expected, "{name}");
+    }
 }

@@ -62,5 +62,6 @@ mod watch;
 mod watch_histories;
 mod watch_limits;
 mod watch_many;
+mod watch_reply;
 mod watch_stored;
 mod web;

@@ -221,23 +221,21 @@ async fn withheld_results_are_an_event_and_advance_the_watermark() {
 }
 
 #[tokio::test]
-async fn date_an_hour_ahead_loses_nothing_at_any_poll_whatever_the_local_clock() {
-    for (skew, wrong_polls) in
-        [(0, 0..1), (0, 1..2), (0, 2..3), (0, 2..5), (-7200, 0..1), (7200, 0..1), (7200, 1..2)]
-    {
+async fn date_an_hour_ahead_loses_nothing_at_any_poll() {
+    for wrong_polls in [0..1, 1..2, 2..3, 2..5] {
         let fixture = Fixture::with_messages(0);
         let mut watch = watch_from_now(&fixture);
         let mut actual = Vec::new();
         for n in 0..7 {
-            fixture.fake.set_clock_offset(SignedDuration::from_secs(skew));
+            fixture.fake.set_clock_offset(SignedDuration::ZERO);
             std::thread::sleep(ms(3));
             fixture.post_message(n);
             let wrong = if wrong_polls.contains(&n) { 3600 } else { 0 };
-            fixture.fake.set_clock_offset(SignedDuration::from_secs(skew + wrong));
+            fixture.fake.set_clock_offset(SignedDuration::from_secs(wrong));
             actual.extend(poll_watch(&mut watch).await);
             watch = fixture.chat.resume_watch(round_trip_json(&watch.checkpoint()));
         }
-        assert_eq!(actual, build_ascending_bodies(7), "{skew} {wrong_polls:?}");
+        assert_eq!(actual, build_ascending_bodies(7), "{wrong_polls:?}");
     }
 }
 

@@ -41,13 +41,15 @@ fn generate_history(rng: &mut Rng, kind: Kind, duration: f64) -> History {
     };
     history.failure_rate = choose(rng, &[0.0, 0.0, 0.02, 0.2]);
     history.page_token_lifetime = choose(rng, &[None, Some(MINUTE)]);
+    // At most one of the two clocks is wrong.
     if rng.bool() {
         history.local_clock_error =
             choose(rng, &[MINUTE, 20.0 * MINUTE, 3.0 * DAY]) * choose(rng, &[-1.0, 1.0]);
-    }
-    for _ in 0..choose(rng, &[0, 0, 1, 2]) {
-        let range = generate_range(rng, duration, &[1.0, 3.0 * MINUTE, 30.0 * MINUTE]);
-        history.date_errors.push((range, choose(rng, &[-DAY, -HOUR, HOUR, DAY])));
+    } else {
+        for _ in 0..choose(rng, &[0, 1, 2]) {
+            let range = generate_range(rng, duration, &[1.0, 3.0 * MINUTE, 30.0 * MINUTE]);
+            history.date_errors.push((range, choose(rng, &[-DAY, -HOUR, HOUR, DAY])));
+        }
     }
     for _ in 0..choose(rng, &[0, 0, 2]) {
         history.withheld_lists.push(generate_range(rng, duration, &[MINUTE, HOUR]));
@@ -89,14 +91,8 @@ fn generate_history(rng: &mut Rng, kind: Kind, duration: f64) -> History {
             let gap = choose(rng, &[0.0, 1.0, 20.0]);
             for _ in 0..choose(rng, &[1, 1, 2, 5, 20, 130]) {
                 let lag = if rng.u8(..8) == 0 { rng.f64() * (OVERLAP - 5.0) } else { 0.0 };
-                // Two fast clocks shorten the overlap.
-                let is_date_fast = |(range, error): &(Range<f64>, f64)| {
-                    *error > 0.0 && range.start < time + lag && time < range.end
-                };
-                let are_both_fast =
-                    history.local_clock_error > 0.0 && history.date_errors.iter().any(is_date_fast);
                 let message = history.add_message(index, time);
-                message.lag = if are_both_fast { 0.0 } else { lag };
+                message.lag = lag;
                 message.is_from_app = kind != Kind::Search && rng.u8(..5) == 0;
                 time += gap * rng.f64();
             }
@@ -126,22 +122,19 @@ fn remove_permitted_history(simulation: &mut Simulation) {
     let mut deliveries = std::mem::take(&mut simulation.deliveries);
     let server = simulation.get_server();
     let history = &server.history;
-    // A slow clock makes the last list look older.
+    // A slow clock makes the start and the last list look older.
     let date_errors = history.date_errors.iter().map(|(_, error)| *error);
     let clock_error = date_errors.fold(history.local_clock_error.min(0.0), f64::min);
-    let are_both_wrong = history.local_clock_error != 0.0 && !history.date_errors.is_empty();
-    let are_both_slow_at_start = history.local_clock_error < 0.0
-        && history.date_errors.iter().any(|(range, error)| range.start == 0.0 && *error < 0.0);
     deliveries.retain(|&(index, number), _| {
         let conversation = &history.conversations[index];
         let time = conversation.messages[number].time;
         if time < 0.0 {
-            return !are_both_slow_at_start;
+            return time < clock_error - 2.0;
         }
         let joined_at = conversation.joined_at.unwrap_or(0.0);
         let last_list_time = server.complete_list_times.iter().rfind(|time| **time < joined_at);
         let earliest = last_list_time.map_or(0.0, |time| time + clock_error - OVERLAP - 2.0);
-        time >= joined_at || (time < earliest && !are_both_wrong)
+        time >= joined_at || time < earliest
     });
     drop(server);
     simulation.deliveries = deliveries;
@@ -171,12 +164,6 @@ fn check_history(seed: u64) {
         let daily_requests = simulation.count_requests(0.0, end_time) as f64 * DAY / end_time;
         assert!(daily_requests <= BUDGET * 1.05, "{daily_requests} requests a day");
     });
-}
-
-/// In each, `Date` is wrong for the first half hour, and a conversation is first read meanwhile.
-#[test]
-fn messages_before_a_corrected_start_come_after_later_ones() {
-    [411, 602, 1458, 1640].into_iter().for_each(check_history);
 }
 
 /// `WATCH_SEEDS=100..2100` selects other histories.

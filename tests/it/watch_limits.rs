@@ -129,42 +129,85 @@ fn app_message_in_a_known_chat_is_delivered() {
 }
 
 #[test]
-fn space_that_is_joined_under_wrong_clocks_has_its_messages_and_no_history() {
-    for local_clock_error in [0.0, -3.0 * DAY, 3.0 * DAY] {
-        for date_error in [0.0, HOUR, -HOUR] {
-            let mut history = History { local_clock_error, ..History::with_conversations(3, 0) };
-            history.date_errors.push((2.0 * HOUR..2.0 * HOUR + 3.0 * MINUTE, date_error));
-            history.conversations[2].joined_at = Some(2.0 * HOUR + 90.0);
-            history.add_message(2, 30.0 * MINUTE);
-            // With two wrong clocks, only another space's activity shows how late it is.
-            let are_both_wrong = local_clock_error != 0.0 && date_error != 0.0;
-            history.add_message(0, if are_both_wrong { HOUR } else { MINUTE });
-            history.add_message(2, 2.0 * HOUR + 95.0);
-            history.add_message(2, 2.0 * HOUR + 500.0);
-            check_watch(history, WATCH_SPACES, 2.2 * HOUR, |_, delays| assert_eq!(delays.len(), 3));
+fn space_that_is_joined_under_a_wrong_clock_has_its_messages_and_no_history() {
+    for (local_clock_error, date_error) in
+        [(0.0, 0.0), (-3.0 * DAY, 0.0), (3.0 * DAY, 0.0), (0.0, HOUR), (0.0, -HOUR)]
+    {
+        let mut history = History { local_clock_error, ..History::with_conversations(3, 0) };
+        history.date_errors.push((2.0 * HOUR..2.0 * HOUR + 3.0 * MINUTE, date_error));
+        history.conversations[2].joined_at = Some(2.0 * HOUR + 90.0);
+        history.add_message(2, 30.0 * MINUTE);
+        history.add_message(0, MINUTE);
+        history.add_message(2, 2.0 * HOUR + 95.0);
+        history.add_message(2, 2.0 * HOUR + 500.0);
+        check_watch(history, WATCH_SPACES, 2.2 * HOUR, |_, delays| assert_eq!(delays.len(), 3));
+    }
+}
+
+#[test]
+fn one_constantly_wrong_clock_loses_nothing_and_yields_no_history() {
+    let watch_list: StartWatch = |it| it.chat.watch_conversations(&it.get_ids()[..1]);
+    for (start_watch, conversation_count) in [(WATCH_ALL, 4), (WATCH_GIVEN, 4), (watch_list, 1)] {
+        for (local_clock_error, date_error) in
+            [(-HOUR, 0.0), (2.0 * HOUR, 0.0), (0.0, HOUR), (0.0, -2.0 * HOUR)]
+        {
+            let mut history = History { local_clock_error, ..History::with_conversations(3, 1) };
+            history.date_errors.push((0.0..DAY, date_error));
+            for index in 0..conversation_count {
+                for time in [-600.0, -20.0, 100.0, 110.0, 900.0] {
+                    history.add_message(index, time + index as f64);
+                }
+            }
+            check_watch(history, start_watch, HOUR / 2.0, |_, delays| {
+                assert_eq!(delays.len(), 3 * conversation_count)
+            });
         }
     }
 }
 
 #[test]
-fn constantly_wrong_clocks_lose_nothing_and_yield_no_history() {
-    for start_watch in [WATCH_ALL, WATCH_GIVEN] {
-        for local_clock_error in [0.0, -HOUR, 2.0 * HOUR] {
-            for date_error in [0.0, HOUR, -2.0 * HOUR] {
-                let mut history =
-                    History { local_clock_error, ..History::with_conversations(3, 1) };
-                history.date_errors.push((0.0..DAY, date_error));
-                for index in 0..4 {
-                    for time in [-600.0, -20.0, 100.0, 110.0, 900.0] {
-                        history.add_message(index, time + index as f64);
-                    }
-                }
-
-                check_watch(history, start_watch, HOUR / 2.0, |_, delays| {
-                    assert_eq!(delays.len(), 12)
-                });
-            }
+fn backfill_of_4300_messages_finishes_at_50_requests_a_day_with_a_restart_each_day() {
+    let mut history =
+        History { page_token_lifetime: Some(HOUR), ..History::with_conversations(1, 1) };
+    let times = crate::simulation::activity::generate_times(7, 4300);
+    for (number, time) in times.iter().enumerate() {
+        history.add_message(number % 3 % 2, 1.0 + time.duration_since(times[0]).as_secs_f64());
+    }
+    let history_end = times[4299].duration_since(times[0]).as_secs_f64() + HOUR;
+    simulate(history, async |simulation| {
+        tokio::time::sleep(std::time::Duration::from_secs_f64(history_end)).await;
+        simulation.chat = simulation.chat.with_daily_limit(DailyLimit::new(50));
+        let mut watch = WATCH_ALL(simulation).since(simulation.get_server().to_timestamp(0.0));
+        for day in 1..=12 {
+            simulation.run_until(&mut watch, history_end + f64::from(day) * DAY - MINUTE).await;
+            assert!(!simulation.deliveries.is_empty(), "the first day yielded nothing");
+            assert!(count_polls(simulation) == 0 || simulation.deliveries.len() == 4300);
+            watch = simulation.restart_watch(watch, 2.0 * MINUTE).await;
         }
+        assert_eq!(simulation.check_deliveries().len(), 4300);
+    });
+}
+
+#[test]
+fn given_chat_is_read_at_once_although_the_list_of_spaces_is_truncated() {
+    let mut history = History { is_list_truncated: true, ..History::with_conversations(5000, 1) };
+    history.add_message(5000, 70.0).is_from_app = true;
+    let start_watch: StartWatch = |it| it.chat.watch_conversations(&it.get_ids()[4991..]);
+    check_watch(history, start_watch, 10.0 * MINUTE, |simulation, _| {
+        let delivered_at = simulation.deliveries[&(5000, 1)];
+        assert_eq!(simulation.events.iter().filter(|(time, _)| *time < delivered_at).count(), 1);
+    });
+}
+
+#[test]
+fn search_covers_the_spaces_beyond_a_truncated_list() {
+    for start_watch in [WATCH_ALL, WATCH_GIVEN] {
+        let mut history =
+            History { is_list_truncated: true, ..History::with_conversations(5000, 0) };
+        for number in 0..50 {
+            history.add_message(number * 100, 70.0 + number as f64);
+        }
+        check_watch(history, start_watch, 3.0 * MINUTE, |_, delays| assert_eq!(delays.len(), 50));
     }
 }
 

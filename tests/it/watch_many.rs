@@ -1,5 +1,10 @@
 //! `watch_conversations` and `watch_spaces`.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
 use chatmcp::{jiff::SignedDuration, testing::Fault, *};
 use proptest::prelude::*;
 use serde_json::json;
@@ -198,7 +203,7 @@ async fn since_sets_the_start_of_a_new_watch_only() {
 }
 
 #[tokio::test]
-async fn since_does_not_move_a_start_that_is_still_provisional() {
+async fn since_does_not_move_a_start_that_was_decided_under_a_wrong_clock() {
     let fixture = Fixture::with_messages(2);
     fixture.fake.set_clock_offset(SignedDuration::from_hours(1));
     let mut watch = fixture.chat.watch_conversations([&fixture.ops]).every(ms(1));
@@ -220,6 +225,89 @@ async fn ids_older_than_the_overlap_are_forgotten_at_the_next_listing() {
     fixture.advance_clocks(600).await;
     assert_eq!(poll_watch(&mut watch).await, [""; 0]);
     assert!(json!(watch.checkpoint()).to_string().len() < 1000);
+}
+
+#[tokio::test]
+async fn conversation_that_needs_approval_is_lost_with_its_question_and_keeps_its_position() {
+    for choice in [None, Some("DENY_ONCE")] {
+        let fixture = Fixture::with_messages(0);
+        let Fixture { fake, omar, ops, chat, .. } = &fixture;
+        let other = create_spaces(&fixture, 1).remove(0);
+        fake.require_approval("list_messages");
+        let (blocked_id, is_blocked) = (ops.to_string(), Arc::new(AtomicBool::new(true)));
+        let flag = Arc::clone(&is_blocked);
+        let chat = chat.with_approver(move |request: ApprovalRequest| {
+            let is_blocked = request.message.contains(&blocked_id) && flag.load(Ordering::Relaxed);
+            let choice = if is_blocked { choice } else { Some("ALLOW_ONCE") };
+            std::future::ready(choice.and_then(|choice| request.choice(choice)))
+        });
+        let mut watch = chat.watch_all_conversations().every(ms(1));
+        fake.post(ops, omar, "blocked");
+        fake.post(&other, omar, "open");
+
+        let Some(WatchEvent::LostAccess { conversation, error }) = watch.try_next().await.unwrap()
+        else {
+            panic!("expected LostAccess");
+        };
+        assert_eq!((&conversation, error.approval_request().is_some()), (ops, choice.is_none()));
+        assert_eq!(poll_watch(&mut watch).await, ["open"]);
+        is_blocked.store(false, Ordering::Relaxed);
+        assert_eq!(
+            [poll_watch(&mut watch).await, poll_watch(&mut watch).await].concat(),
+            ["blocked"]
+        );
+    }
+}
+
+#[tokio::test]
+async fn search_that_needs_approval_is_retrying_and_known_conversations_go_on() {
+    let fixture = Fixture::with_messages(0);
+    fixture.fake.require_approval("search_messages");
+    let mut watch = fixture.chat.watch_all_conversations().every(ms(1));
+    let posted = fixture.post_message("new");
+    let event = watch.try_next().await.unwrap();
+    assert!(
+        matches!(event, Some(WatchEvent::Retrying { error, .. }) if error.approval_request().is_some())
+    );
+    assert!(
+        matches!(watch.try_next().await.unwrap(), Some(WatchEvent::Message(message)) if message == posted)
+    );
+}
+
+#[tokio::test]
+async fn denied_search_is_not_repeated_at_every_poll() {
+    let fixture = Fixture::with_messages(0);
+    fixture.fake.require_approval("search_messages");
+    let chat =
+        fixture.chat.with_approver(async |request: ApprovalRequest| request.choice("DENY_ONCE"));
+    let mut watch = chat.watch_all_conversations().every(ms(1));
+    for _ in 0..2 {
+        assert!(matches!(watch.try_next().await.unwrap(), Some(WatchEvent::Retrying { .. })));
+    }
+    assert_eq!(count_requests(&fixture.fake, "search_conversations"), 18);
+}
+
+#[tokio::test]
+async fn narrowed_watch_of_all_conversations_yields_what_came_during_the_downtime() {
+    let fixture = Fixture::with_messages(0);
+    let Fixture { fake, dana, omar, ops, chat } = &fixture;
+    let mut watch = chat.watch_all_conversations().every(ms(1));
+    poll_watch(&mut watch).await;
+    let (direct, joined) = (fake.direct_message(dana, omar), fake.space("Launch", [dana, omar]));
+    fake.post(&direct, omar, "direct");
+    fake.post(&joined, omar, "joined");
+    fixture.advance_clocks(3600).await;
+    let mut watch = restart_watch(&fixture, &watch).set_conversations([ops, &direct, &joined]);
+    assert_eq!(poll_watch(&mut watch).await, ["direct", "joined"]);
+}
+
+#[tokio::test]
+async fn backfill_lists_every_space_without_a_hint_before_it_has_caught_up() {
+    let fixture = Fixture::with_messages(0);
+    fixture.fake.freeze_activity(true);
+    create_spaces(&fixture, 60);
+    let mut watch = fixture.chat.watch_all_conversations().since(build_timestamp(0));
+    assert_eq!(poll_watch(&mut watch).await.len(), 60);
 }
 
 proptest! {

@@ -123,9 +123,8 @@ fn migration_applies_the_default_budget_only_to_the_default_interval() {
     }
 }
 
-#[tokio::test]
-async fn version_3_opens_unchanged() {
-    let stored = json!({
+fn build_version_3() -> Value {
+    json!({
         "version": 3,
         "settings": {"every": null, "overlap": {"secs": 300, "nanos": 0}, "dailyRequestBudget": 2000},
         "start": {"time": "2026-01-01T00:00:00Z", "minTime": "2026-01-01T00:00:00Z"},
@@ -146,18 +145,79 @@ async fn version_3_opens_unchanged() {
             },
             "pollCount": 1, "wasOverlapRead": false,
         },
+    })
+}
+
+#[tokio::test]
+async fn version_3_resumes_exactly_with_its_settings() {
+    let mut stored = build_version_3();
+    let migrated = json!(serde_json::from_value::<Checkpoint>(stored.clone()).unwrap());
+    assert_eq!(migrated["settings"], stored["settings"]);
+    stored["settings"]["dailyRequestBudget"] = json!(null);
+    assert_eq!(resume_and_poll(&stored, (0..4).map(build_timestamp)).await, [1, 3]);
+}
+
+#[tokio::test]
+async fn version_3_of_all_conversations_keeps_its_search_for_chats() {
+    let fixture = Fixture::with_messages(0);
+    let direct = fixture.fake.direct_message(&fixture.dana, &fixture.omar);
+    (0..4).for_each(|n| _ = fixture.fake.post_at(&direct, &fixture.omar, n, build_timestamp(n)));
+    let mut stored = build_version_3();
+    stored["settings"]["dailyRequestBudget"] = json!(null);
+    stored["position"] = json!({"watermark": "2026-01-01T00:00:02Z"});
+    stored["query"] = json!({
+        "tool": "search_messages", "extraArguments": [{}, {}],
+        "arguments": {"searchParameters": {"conversationTypes": ["DIRECT_MESSAGE", "GROUP_CHAT"]}},
     });
-    let mut checkpoint = json!(serde_json::from_value::<Checkpoint>(stored.clone()).unwrap());
-    assert_eq!(checkpoint, stored);
-    checkpoint["settings"]["dailyRequestBudget"] = json!(null);
-    assert_eq!(resume_and_poll(&checkpoint, (0..4).map(build_timestamp)).await, [1, 3]);
+    let mut watch = fixture.chat.resume_watch(serde_json::from_value(stored).unwrap());
+    assert_eq!(poll_watch(&mut watch).await, ["2", "3"]);
+}
+
+#[tokio::test]
+async fn version_3_whose_start_was_not_final_misses_and_repeats_nothing() {
+    // The local clock was an hour fast; `Date` was an hour fast; and a message had bounded the start.
+    for (time, local, max_start) in [(1, 3601, 3601), (3601, 1, 3601), (3601, 3601, 1)] {
+        let mut stored = build_version_3();
+        stored["settings"]["dailyRequestBudget"] = json!(null);
+        stored["start"] = json!({
+            "time": build_timestamp(time), "minTime": "2025-12-30T00:00:01Z",
+            "estimates": {"local": build_timestamp(local), "byDate": [build_timestamp(time)], "lowerBound": null},
+        });
+        stored["conversations"]["entries"][SPACE]["position"] = json!({
+            "maxStart": build_timestamp(max_start),
+            "seen": {"spaces/AAAA0000001/messages/m0000000002": "2026-01-01T00:00:02Z"},
+        });
+        assert_eq!(resume_and_poll(&stored, (0..4).map(build_timestamp)).await, [1, 3]);
+    }
+}
+
+#[tokio::test]
+async fn version_4_opens_unchanged() {
+    let stored = json!({
+        "version": 4,
+        "settings": {"every": null, "overlap": {"secs": 300, "nanos": 0}, "dailyRequestBudget": null},
+        "start": {"given": "2026-01-01T00:00:00Z"},
+        "lastPoll": {"time": "2026-01-01T00:00:05Z", "requestCount": 2},
+        "query": null,
+        "position": {},
+        "conversations": {
+            "entries": build_version_3()["conversations"]["entries"],
+            "watchesAllSpaces": true,
+            "lastCompleteList": {"serverTime": "2026-01-01T00:00:05Z", "date": "2026-01-01T00:00:05Z"},
+            "chatSearch": {"position": {"watermark": "2026-01-01T00:00:09Z"}, "completedWatermark": null},
+            "spaceSearch": null,
+            "pollCount": 1, "wasOverlapRead": false,
+        },
+    });
+    assert_eq!(json!(serde_json::from_value::<Checkpoint>(stored.clone()).unwrap()), stored);
+    assert_eq!(resume_and_poll(&stored, (0..4).map(build_timestamp)).await, [1, 3]);
 }
 
 #[test]
 fn unknown_version_or_missing_field_is_an_error() {
     let mut stored = build_version_1();
-    stored["version"] = json!(4);
-    assert_contains(serde_json::from_value::<Checkpoint>(stored).unwrap_err(), "version 4");
+    stored["version"] = json!(5);
+    assert_contains(serde_json::from_value::<Checkpoint>(stored).unwrap_err(), "version 5");
     for field in ["query", "every", "overlap", "settled", "seen"] {
         let mut stored = build_version_1();
         stored.as_object_mut().unwrap().remove(field);

@@ -14,7 +14,7 @@ use crate::{
     error::Result,
     lookup::{
         current_user::{get_sender, is_same_user},
-        directory::is_app,
+        known_users::is_app,
         list::collect_list,
     },
     model::{ChatMessage, MessageId},

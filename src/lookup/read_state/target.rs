@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::report::{LeftUnreadReason, MarkReport};
 use crate::{
     error::{Error, Result},
-    lookup::directory::is_app,
+    lookup::known_users::is_app,
     model::{ChatMessage, ConversationId, MessageId, ThreadId},
     tools::get_message_key,
 };

@@ -13,7 +13,8 @@ use crate::{
     error::{Error, ErrorKind, Result},
     lookup::{
         current_user::{get_sender, is_same_user},
-        directory::{Directory, NAME_TTL, is_app},
+        directory::{Directory, NAME_TTL},
+        known_users::is_app,
     },
     model::ChatMessage,
     pagination::ListReader,
@@ -146,7 +147,13 @@ impl<'a> Checker<'a> {
         let mut by_mentions = compare_mentions(&self.sent, message, &[]);
         if by_mentions == Match::Unknown {
             let conversation = &self.request.conversation_id;
-            match self.directory.list_members(conversation, MAX_MEMBERS, NAME_TTL).await {
+            match self
+                .directory
+                .list_members_until(conversation, self.directory.build_policy(NAME_TTL), |it| {
+                    it.items.len() >= MAX_MEMBERS
+                })
+                .await
+            {
                 Ok(members) => {
                     let users = Vec::from_iter(members.iter_users());
                     by_mentions = compare_mentions(&self.sent, message, &users);

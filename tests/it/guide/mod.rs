@@ -3,6 +3,7 @@
 mod assistant;
 mod digest;
 mod indexer;
+mod people;
 mod responder;
 
 use std::{
@@ -25,6 +26,7 @@ fn the_guides_show_the_code_that_is_checked() {
         (recipes, include_str!("digest.rs")),
         (recipes, include_str!("indexer.rs")),
         (recipes, include_str!("assistant.rs")),
+        (recipes, include_str!("people.rs")),
         (
             include_str!("../../../docs/agents.md"),
             include_str!("../../../interop/frameworks/src/adapter.rs"),
@@ -293,4 +295,15 @@ async fn assistant_discards_a_write_that_the_user_declines() {
     assert!(assistant::run_write(&first, &store, 1, "CANCEL").await.is_none());
     assert!(assistant::run_write(&second, &store, 1, "CONFIRM").await.is_none());
     assert_eq!(count_requests(&fixture.fake, "send_message"), 0);
+}
+
+#[tokio::test]
+async fn directory_finds_a_user_through_the_people_server() {
+    let results = json!({"results": [{"name": "Lee Kim", "email": "lee@example.com"}, {"name": "Lee Kimura"}]});
+    let server =
+        mock_server::MockServer::start_scripted([mock_server::MockResponse::data(results)]).await;
+    let directory = people::build_directory(&Fixture::with_messages(1).chat, server.build_client());
+    assert_eq!(directory.find_user("Lee Kim").await.unwrap().email, "lee@example.com");
+    assert_eq!(server.get_header_values("mcp-name"), ["search_directory_people"]);
+    assert_eq!(server.get_requests()[0].get_arguments(), json!({"query": "Lee Kim"}));
 }
