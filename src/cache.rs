@@ -106,8 +106,10 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Ca
     }
 
     #[cfg(feature = "agent")]
-    pub fn get(&self, key: &K) -> Option<V> {
-        lock(&self.entries).get(key)?.result.as_ref()?.0.clone().ok()
+    pub fn get(&self, key: &K, max_age: Duration) -> Option<V> {
+        let entries = lock(&self.entries);
+        let (result, fetch_time) = entries.get(key)?.result.as_ref()?;
+        result.clone().ok().filter(|_| fetch_time.elapsed() <= max_age)
     }
 
     /// Replaces the cached value for `key` if it passes `is_current`, and keeps its age.
@@ -197,8 +199,12 @@ pub(crate) fn is_permanent(error: &Error) -> bool {
 
 /// Whether the error is from one caller's deadline or limits, which another caller may not have.
 fn is_specific_to_caller(error: &Error) -> bool {
-    error.kind() == ErrorKind::Timeout
-        || (error.kind() == ErrorKind::RateLimited && !error.is_from_endpoint())
+    match error.kind() {
+        ErrorKind::Timeout => true,
+        // The toolkit's limit for one call is `Incomplete`.
+        ErrorKind::RateLimited | ErrorKind::Incomplete => !error.is_from_endpoint(),
+        _ => false,
+    }
 }
 
 #[cfg(test)]

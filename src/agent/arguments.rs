@@ -1,7 +1,7 @@
 //! Gives a model's arguments their declared types. No I/O.
 //!
-//! The result is flat: the fields of `searchParameters` are beside the other arguments. Names of
-//! conversations, threads and users stay as the model wrote them.
+//! The result is flat: the fields of `searchParameters` are beside the other arguments. Ids and
+//! names stay text, which `parsed_call` reads.
 
 use serde_json::{Map, Value};
 

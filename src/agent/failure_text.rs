@@ -4,8 +4,12 @@
 
 use std::fmt::Write;
 
-use super::quoting::{format_label, format_trailing_label, format_user, quote_body};
-use super::request::ConversationNotAllowed;
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::{
+    quoting::{format_label, format_trailing_label, format_user, quote_body},
+    request::RejectedByToolkit,
+};
 use crate::{
     error::{Cause, Error, ErrorKind},
     model::ConversationId,
@@ -17,9 +21,11 @@ use crate::{
 
 /// How many of a name's candidates are shown.
 const MAX_CANDIDATES: usize = 5;
+/// Gmail's MCP server is reported to reset its daily quota at midnight in this zone.
+const PACIFIC_TIME: &str = "PST8PDT,M3.2.0,M11.1.0";
 
 /// `tool_name` is the tool that the model called. The error may be that of one of its lookups.
-pub(super) fn describe_failure(tool_name: &str, error: &Error) -> String {
+pub(super) fn describe_failure(tool_name: &str, error: &Error, zone: &TimeZone) -> String {
     let tool = catalog::find(tool_name);
     let outcome = match tool {
         _ if error.may_have_been_applied() || !error.failed_ids().is_empty() => "",
@@ -27,7 +33,7 @@ pub(super) fn describe_failure(tool_name: &str, error: &Error) -> String {
         Some(tool) if tool.effect != Effect::Read => " Nothing was changed.",
         _ => "",
     };
-    let mut text = format!("[Failed: {}{outcome}]\n", build_advice(tool, error));
+    let mut text = format!("[Failed: {}{outcome}]\n", build_advice(tool, error, zone));
     let explains_arguments = error.kind() == ErrorKind::InvalidRequest
         && error.is_from_endpoint()
         && !error.is_access_error();
@@ -49,7 +55,7 @@ pub(super) fn describe_failure(tool_name: &str, error: &Error) -> String {
     text
 }
 
-fn build_advice(tool: Option<&Declaration>, error: &Error) -> String {
+fn build_advice(tool: Option<&Declaration>, error: &Error, zone: &TimeZone) -> String {
     let is_from_server = error.is_from_endpoint();
     let lacks_access = error.is_access_error();
     let message = error.message();
@@ -66,6 +72,9 @@ fn build_advice(tool: Option<&Declaration>, error: &Error) -> String {
         _ if !error.failed_ids().is_empty() => {
             &format!("{message}. Any others were marked. Do not try again.")
         }
+        _ if error.may_have_been_applied() => {
+            "this may or may not have been done. It is safe to try again."
+        }
         _ if error.cause() == Some(Cause::UnknownTool) => {
             "the user's account does not have this tool yet. Do not try again."
         }
@@ -76,7 +85,13 @@ fn build_advice(tool: Option<&Declaration>, error: &Error) -> String {
             "this was denied by the user or their administrator. Do not try again."
         }
         ErrorKind::RateLimited if error.is_daily_limit() => {
-            "today's requests to Chat are used up. Do not try again today."
+            let time = estimate_reset_time(error, Timestamp::now()).map_or_else(
+                || "within a day".to_owned(),
+                |time| format!("at {}", time.to_zoned_datetime(zone.clone()).strftime("%F %R %Z")),
+            );
+            &format!(
+                "the day's requests to Chat are used up. They probably reset {time}. Do not try again before then."
+            )
         }
         ErrorKind::RateLimited => {
             let seconds = error.retry_after().map_or(60, |delay| delay.as_secs().max(1));
@@ -86,9 +101,7 @@ fn build_advice(tool: Option<&Declaration>, error: &Error) -> String {
         ErrorKind::ReadOnly => "this tool is not available to you. Do not try again.",
         ErrorKind::TooLarge => "the response was too large. Try again with a narrower query.",
         _ if error.is_page_token_refused() => "Chat ended the list early. You may try again once.",
-        ErrorKind::PermissionDenied
-            if error.get_attachment::<ConversationNotAllowed>().is_some() =>
-        {
+        ErrorKind::PermissionDenied if error.get_attachment::<RejectedByToolkit>().is_some() => {
             &format!("{message}. Do not try again.")
         }
         ErrorKind::InvalidRequest | ErrorKind::NotFound | ErrorKind::Incomplete
@@ -113,4 +126,12 @@ fn build_advice(tool: Option<&Declaration>, error: &Error) -> String {
         }
     };
     advice.to_owned()
+}
+
+fn estimate_reset_time(error: &Error, now: Timestamp) -> Option<Timestamp> {
+    if !error.is_from_endpoint() {
+        return now.checked_add(error.retry_after()?).ok();
+    }
+    let tomorrow = now.to_zoned_datetime(TimeZone::posix(PACIFIC_TIME).ok()?).tomorrow().ok()?;
+    Some(tomorrow.start_of_day().ok()?.timestamp())
 }

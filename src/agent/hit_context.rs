@@ -1,200 +1,100 @@
-//! The messages around a search hit: its thread, or in a chat the next few messages.
+//! Fetches the messages around hits: their threads, or in a chat their neighbours.
 
-use jiff::{SignedDuration, Timestamp};
+use futures_util::future::join_all;
 
-use super::view::{Labels, View, is_chat, try_lookup};
+use super::{
+    excerpt::{Excerpt, FOLLOWING_COUNT, PRECEDING_COUNT, Sequence},
+    view::{Labels, View},
+};
 use crate::{
-    model::{ChatMessage, ThreadId},
-    tools::{ListMessagesRequest, Paged, get_message_key},
+    clock::get_end_after, lookup::fetch_first_page, model::ChatMessage, tools::ListMessagesRequest,
 };
 
-/// How many of the messages after a hit come first in its context, and are all of it in a chat.
-const FOLLOWING_COUNT: usize = 5;
-/// How many of a thread's last messages come next.
-const LAST_COUNT: usize = 3;
-const MAX_THREAD_MESSAGES: usize = 15;
-/// An estimate for a message's time, sender and key.
-const BYLINE_BYTES: usize = 60;
+/// How many threads or chats get their context.
+const MAX_SEQUENCES: usize = 8;
+/// How many hits of one sequence get their neighbours, if its newest page does not have them.
+const MAX_OLD_HITS: usize = 2;
 
-pub(super) struct HitContext {
-    pub hit_index: usize,
-    /// The messages to show, without the hit.
-    pub messages: Vec<ChatMessage>,
-    pub is_chat: bool,
-    /// Whether `messages` has everything that follows the hit.
-    pub reaches_end: bool,
-    /// The threads that are complete if their start is shown.
-    pub complete_threads: Vec<ThreadId>,
-}
-
-/// Fetches the context of the first hits. A failed request only leaves its hit without context.
-pub(super) async fn fetch_contexts(
+/// Fetches the context of the best hits, concurrently. A failed request only leaves a gap.
+pub(super) async fn fetch_excerpts(
     view: &View,
     hits: &[ChatMessage],
     labels: &Labels,
-    max_requests: usize,
-    mut max_bytes: usize,
-) -> Vec<HitContext> {
-    let mut fetcher = Fetcher { view, remaining_requests: max_requests };
-    let mut contexts: Vec<HitContext> = Vec::new();
-    for (hit_index, hit) in hits.iter().enumerate() {
-        let (Some(conversation), Some(time)) = (hit.conversation(), hit.create_time) else {
-            continue;
+) -> Vec<Excerpt> {
+    let mut groups: Vec<(Sequence, Vec<&ChatMessage>)> = Vec::new();
+    for hit in hits {
+        let sequence = match (hit.conversation(), &hit.thread_id) {
+            (Some(id), Some(thread)) if !labels.is_chat(&id) => Sequence::Thread(thread.clone()),
+            (Some(id), _) => Sequence::Chat(id),
+            (None, _) => continue,
         };
-        let is_chat =
-            hit.thread_id.is_none() || labels.conversations.get(&conversation).is_some_and(is_chat);
-        let covers_hit = |context: &HitContext| match is_chat {
-            true => context.reaches_end && context.messages.contains(hit),
-            false => hits[context.hit_index].thread_id == hit.thread_id,
-        };
-        if contexts.iter().any(covers_hit) {
-            continue;
-        }
-        let mut request = ListMessagesRequest::new(conversation);
-        if is_chat {
-            request.start_time = Some(time);
-        } else {
-            request.thread_id = hit.thread_id.clone();
-        }
-        let Some(Listing { mut messages, is_complete }) = fetcher.fetch_page(&request).await else {
-            continue;
-        };
-        if !is_complete {
-            let following = fetcher.fetch_following(request, time, &messages).await;
-            // The newest messages of a thread may have its outcome. Those of a chat are unrelated.
-            if is_chat && messages.first().is_some_and(|oldest| oldest.create_time > Some(time)) {
-                messages.clear();
-            }
-            messages.splice(0..0, following);
-        }
-        messages.retain(|it| {
-            get_message_key(it) != get_message_key(hit) && it.conversation() == hit.conversation()
-        });
-        let fetched_count = messages.len();
-        let messages = select_messages(messages, time, is_chat, max_bytes / 2);
-        max_bytes -= messages.iter().map(estimate_bytes).sum::<usize>();
-        let reaches_end = is_complete && messages.len() == fetched_count;
-        let mut complete_threads = Vec::new();
-        if reaches_end {
-            complete_threads.extend(
-                messages
-                    .iter()
-                    .filter(|it| !it.threaded_reply)
-                    .filter_map(|it| it.thread_id.clone()),
-            );
-            // A chat's earlier messages were not listed, and may belong to the hit's thread.
-            if !(is_chat && hit.threaded_reply) {
-                complete_threads.extend(hit.thread_id.clone());
-            }
-        }
-        contexts.push(HitContext { hit_index, messages, is_chat, reaches_end, complete_threads });
-    }
-    contexts
-}
-
-struct Fetcher<'a> {
-    view: &'a View,
-    remaining_requests: usize,
-}
-
-struct Listing {
-    /// Oldest first.
-    messages: Vec<ChatMessage>,
-    is_complete: bool,
-}
-
-impl Fetcher<'_> {
-    async fn fetch_page(&mut self, request: &ListMessagesRequest) -> Option<Listing> {
-        self.remaining_requests = self.remaining_requests.checked_sub(1)?;
-        let request = request.clone().page_size(ListMessagesRequest::MAX_PAGE_SIZE);
-        let Some(page) = try_lookup(self.view.chat.call(request).into_future()).await else {
-            // The next request would most likely fail or time out too.
-            self.remaining_requests = 0;
-            return None;
-        };
-        let is_last_page = page.next_page_token.as_deref().is_none_or(str::is_empty);
-        let is_complete = is_last_page && !page.is_incomplete();
-        let mut messages = page.messages;
-        messages.reverse();
-        messages.sort_by_key(|message| message.create_time);
-        self.view.directory.record_users(messages.iter().filter_map(|it| it.sender.as_ref()));
-        Some(Listing { messages, is_complete })
-    }
-
-    /// Returns the first messages from `start` on that are older than `newest_page`.
-    ///
-    /// A list runs newest first, so this needs a time range that fits in one page. It tries half of
-    /// the time that the last full page covered.
-    async fn fetch_following(
-        &mut self,
-        request: ListMessagesRequest,
-        mut start: Timestamp,
-        newest_page: &[ChatMessage],
-    ) -> Vec<ChatMessage> {
-        let mut following = Vec::new();
-        let Some((mut limit, mut width)) = measure_page(newest_page) else { return following };
-        while start < limit && following.len() < FOLLOWING_COUNT {
-            let end = start.checked_add(width).map_or(limit, |end| end.min(limit));
-            let range = request.clone().start_time(start).end_time(end);
-            let Some(page) = self.fetch_page(&range).await else { break };
-            if page.is_complete {
-                following.extend(page.messages);
-                // The server may exclude both bounds, so the next range overlaps this one.
-                start = if end == limit { end } else { end - SignedDuration::from_micros(1) };
-                width = limit.duration_since(start);
-            } else if let Some(measurements) = measure_page(&page.messages) {
-                (limit, width) = measurements;
-            }
-        }
-        following.dedup();
-        following
-    }
-}
-
-/// The time of a page's oldest message, and half of the time that the page covers.
-fn measure_page(messages: &[ChatMessage]) -> Option<(Timestamp, SignedDuration)> {
-    let (oldest, newest) = (messages.first()?.create_time?, messages.last()?.create_time?);
-    Some((oldest, (newest.duration_since(oldest) / 2).max(SignedDuration::from_millis(1))))
-}
-
-/// Chooses among `messages`, which run oldest first, those that matter most and fit in `max_bytes`.
-fn select_messages(
-    messages: Vec<ChatMessage>,
-    hit_time: Timestamp,
-    is_chat: bool,
-    mut max_bytes: usize,
-) -> Vec<ChatMessage> {
-    let count = messages.len();
-    let next_index = messages.partition_point(|message| message.create_time < Some(hit_time));
-    let mut candidates = Vec::from_iter((next_index..count).take(FOLLOWING_COUNT));
-    if !is_chat {
-        candidates.extend((next_index..count).rev().take(LAST_COUNT));
-        candidates.extend(messages.iter().position(|message| !message.threaded_reply));
-        candidates.extend((0..next_index).rev().take(2));
-        candidates.extend((next_index..count).chain((0..next_index).rev()));
-    }
-    let mut indexes = Vec::new();
-    for index in candidates {
-        let byte_count = estimate_bytes(&messages[index]);
-        if byte_count > max_bytes && is_chat {
-            break;
-        }
-        if byte_count <= max_bytes
-            && !indexes.contains(&index)
-            && indexes.len() < MAX_THREAD_MESSAGES
-        {
-            max_bytes -= byte_count;
-            indexes.push(index);
+        match groups.iter_mut().find(|(other, _)| *other == sequence) {
+            Some((_, group)) => group.push(hit),
+            None => groups.push((sequence, vec![hit])),
         }
     }
-    indexes.sort_unstable();
-    indexes.into_iter().map(|index| messages[index].clone()).collect()
+    groups.truncate(MAX_SEQUENCES);
+
+    let fetches = groups.into_iter().map(|(sequence, hits)| fetch_excerpt(view, sequence, hits));
+    join_all(fetches).await.into_iter().flatten().collect()
 }
 
-fn estimate_bytes(message: &ChatMessage) -> usize {
-    let quoted = message.quoted_message_metadata.as_ref();
-    let line_count = 1 + message.attachments.len();
-    message.plaintext_body.len()
-        + quoted.map_or(0, |quoted| quoted.plaintext_body.len())
-        + line_count * BYLINE_BYTES
+async fn fetch_excerpt(
+    view: &View,
+    sequence: Sequence,
+    hits: Vec<&ChatMessage>,
+) -> Option<Excerpt> {
+    let list = match &sequence {
+        Sequence::Thread(thread) => ListMessagesRequest::from(thread),
+        Sequence::Chat(conversation) => ListMessagesRequest::new(conversation),
+    };
+    let page = view.budget.try_lookup(fetch_first_page(view.chat.call(list.clone()))).await?;
+    view.directory.record_users(page.messages.iter().filter_map(|it| it.sender.as_ref()));
+
+    let mut excerpt = Excerpt::new(sequence, hits.iter().copied());
+    excerpt.is_withheld = page.is_incomplete();
+    excerpt.has_start = page.next_page_token.as_deref().is_none_or(str::is_empty);
+    let mut newest = page.messages;
+    newest.retain(|message| message.conversation() == hits[0].conversation());
+    let is_newest_first = newest.is_sorted_by(|a, b| a.create_time >= b.create_time);
+
+    let mut older_list = list;
+    if excerpt.has_start || is_newest_first {
+        older_list.end_time = newest.last().and_then(|it| it.create_time).map(get_end_after);
+        excerpt.add_run(newest, true);
+    }
+    if !excerpt.has_start {
+        fetch_older_messages(view, older_list, &hits, &mut excerpt).await;
+    }
+    Some(excerpt)
+}
+
+/// Adds the neighbours of the best hits, and a thread's start. It stops at the first failure.
+async fn fetch_older_messages(
+    view: &View,
+    list: ListMessagesRequest,
+    hits: &[&ChatMessage],
+    excerpt: &mut Excerpt,
+) -> Option<()> {
+    for _ in 0..MAX_OLD_HITS {
+        let Some(hit) = hits.iter().find(|hit| !excerpt.has_neighbours(hit)) else { break };
+        let before_count = if excerpt.is_thread_start(hit) { 0 } else { PRECEDING_COUNT };
+        let around =
+            view.chat.list_messages_around(list.clone(), hit, before_count, FOLLOWING_COUNT);
+        let run = view.budget.try_lookup(around).await?;
+
+        excerpt.has_start |= run.iter().take(before_count).any(|message| message == *hit);
+        excerpt.add_run(run, false);
+    }
+
+    let oldest = excerpt.get_oldest_message()?;
+    if excerpt.is_thread_start(oldest) {
+        excerpt.has_start = true;
+    } else if !excerpt.has_start && matches!(excerpt.sequence, Sequence::Thread(_)) {
+        let list = list.end_time(get_end_after(oldest.create_time?));
+        let first_messages = view.chat.call(list).oldest_first().limit(PRECEDING_COUNT);
+        excerpt.add_run(view.budget.try_lookup(first_messages.try_collect()).await?, false);
+        excerpt.has_start = true;
+    }
+    Some(())
 }

@@ -78,27 +78,28 @@
 
 // `dispatch` takes a call through these, in order:
 //
-//   arguments, time     a model's JSON becomes flat, typed arguments
-//   request             they become a request, which is checked against the rules and `only_in`
-//   names, mentions     names become ids and emails, and the request is built again
-//   read, search        a read fetches one batch, and `page` fits it into the output
-//   write               a write is described by `confirmation`, and then executed
+//   arguments, parsed_call   a model's JSON becomes typed values
+//   names, mentions          names become ids and email addresses
+//   request                  the request is built, and checked against its rules and `only_in`
+//   read, search             a read fetches one batch, and `paging` fits it into the output
+//   write                    a write is described to the user, executed and reported
 
 mod arguments;
-mod confirmation;
+mod budget;
 mod dispatch;
+mod excerpt;
 mod failure_text;
 mod hit_context;
 mod mentions;
 mod names;
 mod output;
-mod page;
-mod page_token;
+mod paging;
+mod parsed_call;
 mod quoting;
 mod read;
 mod request;
-mod request_counter;
 mod search;
+mod target;
 mod time;
 mod toolkit;
 mod transcript;

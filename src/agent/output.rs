@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{error::Error, version::Version};
+use crate::{error::Error, model::User, version::Version};
 
 /// The outcome of a model's call.
 #[derive(Clone, Debug, Default)]
@@ -36,9 +37,10 @@ impl Output {
 /// It is versioned serde data. It holds the text to send and is not signed, so store it where only
 /// your server can read or change it. `Display` gives its description.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PendingWrite {
-    pub(super) version: Version<1>,
+    pub(super) version: Version<2, 1>,
     /// The tool's name.
     pub tool: String,
     /// What will be done, with every argument, in lines that are safe to print at a terminal. It is
@@ -46,6 +48,17 @@ pub struct PendingWrite {
     pub description: String,
     /// The arguments, as they will be sent.
     pub arguments: Value,
+    /// The user who is to confirm it, if they could be identified. Another user's toolkit does not
+    /// execute it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<User>,
+    /// When it was described. A write never expires by itself, so compare this with your own limit.
+    /// It is `None` in one that was stored as version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub create_time: Option<Timestamp>,
+    /// In `mark_as_read`, the time of the newest message that the description covers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) read_until: Option<Timestamp>,
 }
 
 impl fmt::Display for PendingWrite {

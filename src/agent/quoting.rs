@@ -16,6 +16,13 @@ const TRUNCATION_NOTICE: &str = "\n[Cut here: too long.]\n";
 /// For a name or an id.
 const MAX_LABEL_BYTES: usize = 120;
 const MAX_TRAILING_LABEL_BYTES: usize = 500;
+/// England, Scotland and Wales: the only flags of tag characters that are drawn. Other tag
+/// characters can hide text.
+const TAG_FLAGS: [&str; 3] = [
+    "🏴\u{e0067}\u{e0062}\u{e0065}\u{e006e}\u{e0067}\u{e007f}",
+    "🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
+    "🏴\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}",
+];
 
 /// Quotes a body, and begins each line but the first with `prefix`. Blank lines and direction marks
 /// are dropped.
@@ -89,13 +96,20 @@ pub(super) fn find_char_boundary(text: &str, index: usize) -> usize {
     (0..=index.min(text.len())).rfind(|&index| text.is_char_boundary(index)).unwrap_or(0)
 }
 
-/// Writes each invisible character as its code point, unless it is part of an emoji.
+/// Writes each invisible character as its code point, unless it is part of an emoji or of a
+/// word's spelling.
 fn reveal_invisible(text: &str) -> String {
     let is_emoji = |c: char| !c.is_ascii() && CodePointSetData::new::<Emoji>().contains(c);
     let mut output = String::new();
+    let mut flag_end = 0;
     for (index, c) in text.char_indices() {
+        if let Some(flag) = TAG_FLAGS.iter().find(|flag| text[index..].starts_with(*flag)) {
+            flag_end = index + flag.len();
+        }
         let (before, after) = (&text[..index], &text[index + c.len_utf8()..]);
         let is_visible = match c {
+            _ if index < flag_end => true,
+            _ if is_joiner(c) && before.ends_with(is_spelled_with_joiners) => true,
             '\u{fe0f}' => before.ends_with(is_emoji) || after.starts_with('\u{20e3}'),
             '\u{200d}' => {
                 before.strip_suffix('\u{fe0f}').unwrap_or(before).ends_with(is_emoji)
@@ -119,6 +133,32 @@ fn reveal_invisible(text: &str) -> String {
     output
 }
 
+/// Reverses [`reveal_invisible`], for a name that a model repeats.
+pub(super) fn restore_invisible(text: &str) -> String {
+    let mut parts = text.split("⟨U+");
+    let mut restored = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let decoded = part.split_once('⟩').and_then(|(digits, rest)| {
+            Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, rest))
+        });
+        let _ = match decoded {
+            Some((c, rest)) => write!(restored, "{c}{rest}"),
+            None => write!(restored, "⟨U+{part}"),
+        };
+    }
+    restored
+}
+
+/// The zero-width non-joiner and joiner.
+pub(super) fn is_joiner(c: char) -> bool {
+    matches!(c, '\u{200c}' | '\u{200d}')
+}
+
+/// The blocks from Arabic to Sinhala, and Myanmar, Khmer and Mongolian.
+fn is_spelled_with_joiners(c: char) -> bool {
+    matches!(c, '\u{620}'..='\u{dff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{18af}')
+}
+
 fn is_control(c: char) -> bool {
     c.is_control() && c != '\t'
 }
@@ -139,5 +179,21 @@ mod tests {
             reveal_invisible("a\u{200d}b\u{e0041}❤\u{fe0f}\u{fe0f}\r"),
             "a⟨U+200D⟩b⟨U+E0041⟩❤\u{fe0f}⟨U+FE0F⟩⟨U+000D⟩"
         );
+    }
+
+    #[test]
+    fn joiners_in_a_spelling_and_drawn_flags_are_unchanged() {
+        for text in ["علی\u{200c}رضا", "ශ්\u{200d}රී", TAG_FLAGS[1]] {
+            assert_eq!(reveal_invisible(text), text);
+        }
+        assert_eq!(reveal_invisible("ی\u{200c}\u{200c}"), "ی\u{200c}⟨U+200C⟩");
+        assert_eq!(reveal_invisible("🏴\u{e0061}\u{e007f}"), "🏴⟨U+E0061⟩⟨U+E007F⟩");
+    }
+
+    #[test]
+    fn revealed_name_is_restored() {
+        for name in ["\u{200f}דנה", "葛\u{e0100}城", "⟨U+ a⟩ ⟨U+"] {
+            assert_eq!(restore_invisible(&reveal_invisible(name)), name);
+        }
     }
 }

@@ -4,54 +4,83 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::{
+    excerpt::{render_hits, select_messages},
+    hit_context::fetch_excerpts,
     output::Output,
-    page::{PageRequest, PageWriter},
+    paging::{Batch, PageRequest, PageWriter, fetch_batch},
     quoting::{format_label, format_trailing_label, format_user, quote_body, truncate_line},
-    request_counter::RequestCounter,
-    transcript::format_time,
-    view::{View, format_title},
+    transcript::{ThreadLabel, format_time},
+    view::{Labels, View, format_title},
 };
 use crate::{
     approval::ApprovalAnswer,
     error::Result,
-    model::{ChatMessage, Conversation, ConversationId, Membership, Role},
-    pagination::{Batch, fetch_batch},
+    model::{ChatMessage, Conversation, ConversationId, Membership, MessageId, Role},
+    pagination::Direction,
     tools::{
         GetNotificationSettingsRequest, ListMembershipsRequest, ListMessagesRequest,
-        SearchConversationsRequest, SearchConversationsResponse, Tool,
+        ListMessagesResponse, SearchConversationsRequest, SearchConversationsResponse, Tool,
     },
 };
 
 /// For a conversation's newest messages. A thread or a time range gets all that one request gives.
 const DEFAULT_MESSAGE_COUNT: usize = 20;
+/// How many messages of its thread come with a linked message.
+const LINK_CONTEXT_COUNT: usize = 20;
 pub(super) const RESTRICTED_ADVICE: &str = " Only some conversations are open to you.";
 
+/// `linked` is the message whose link named the thread.
 pub(super) async fn list_messages(
     view: &View,
     request: ListMessagesRequest,
+    linked: Option<MessageId>,
     page: &PageRequest,
     answer: Option<ApprovalAnswer>,
 ) -> Result<Output> {
-    let is_thread = request.thread_id.is_some();
-    let is_range = is_thread || request.start_time.is_some();
+    let is_range = request.thread_id.is_some() || request.start_time.is_some();
     let reaches_now = request.end_time.is_none_or(|time| time > Timestamp::now());
+    let is_unbounded = page.token.is_none() && request.start_time.is_none() && reaches_now;
     let conversation = request.conversation_id.clone();
-    let counter = RequestCounter::new(&view.chat);
     let is_allowed = |message: &ChatMessage| {
         message.conversation().is_none_or(|id| view.directory.is_allowed(&id))
     };
-    let call = counter.chat.call(request).answer(answer);
-    let batch = fetch_batch(call, page.get_anchor(), is_allowed, &view.pages).await;
-    let mut batch = batch.map_err(|error| counter.map_error(error))?;
+    let call = view.chat.call(request).answer(answer);
+    let read = fetch_batch(call, page.get_anchor(), is_allowed, &view.pages);
+    let mut batch = view.budget.run_read(read).await?;
     batch.truncate(page.size.unwrap_or(if is_range { usize::MAX } else { DEFAULT_MESSAGE_COUNT }));
 
     let labels = view.fetch_labels(&batch.items).await;
-    let header = match batch.items.is_empty() {
-        true => fetch_titled_header(view, &conversation).await,
-        false => view.format_header(&labels),
+    if batch.items.is_empty() {
+        let header = fetch_titled_header(view, &conversation).await;
+        let writer = PageWriter::new(page, &batch, header, view.max_output_bytes);
+        return Ok(writer.write_lines(|_| String::new()));
+    }
+    let write_page = |note: &str| write_newest(view, &batch, &labels, page, reaches_now, note);
+    let output =
+        write_page(if reaches_now { "" } else { "[Replies after endTime are omitted.]\n" });
+
+    let Some(id) = linked.filter(|_| is_unbounded) else { return Ok(output) };
+    let message = match batch.items.iter().find(|it| it.message_id.as_ref() == Some(&id)) {
+        Some(message) => Some(message.clone()),
+        None => view.budget.try_lookup(view.chat.get_message(&id)).await,
     };
-    let mut transcript = view.build_transcript(&labels, &batch.items);
-    transcript.shows_keys = is_thread;
+    match message {
+        None => Ok(write_page("[The linked message was not found. This is its thread.]\n")),
+        Some(_) if output.next_page_token.is_none() && !labels.is_chat(&conversation) => Ok(output),
+        Some(message) => write_linked_message(view, message, &labels, page).await,
+    }
+}
+
+/// Writes as many of the newest messages as fit, in time order.
+fn write_newest(
+    view: &View,
+    batch: &Batch<ChatMessage>,
+    labels: &Labels,
+    page: &PageRequest,
+    reaches_now: bool,
+    note: &str,
+) -> Output {
+    let transcript = view.build_transcript(labels, &batch.items);
     let is_newest_first = batch.anchors.iter().all(|anchor| anchor.time.is_some());
     let render = |count: usize| {
         let mut transcript = transcript.clone();
@@ -62,15 +91,38 @@ pub(super) async fn list_messages(
         let is_newest = page.token.is_none() && reaches_now && (is_newest_first || is_everything);
         if is_newest && !batch.is_incomplete {
             let threads = messages.iter().filter_map(|message| message.thread_id.clone());
-            transcript.complete_threads = Some(threads.collect());
+            transcript.thread_labels.extend(threads.map(|thread| (thread, ThreadLabel::Whole)));
         }
         transcript.render(messages)
     };
-    let mut writer = build_writer(view, page, &batch, header);
+
+    let header = view.format_header(labels.user.as_ref()) + note;
+    let mut writer = PageWriter::new(page, batch, header, view.max_output_bytes);
     if is_newest_first {
         writer.more_text = "Older messages remain";
     }
-    Ok(writer.write_messages(&transcript, render))
+    writer.write_messages(&transcript, render)
+}
+
+/// Writes `message` as a search writes a hit.
+async fn write_linked_message(
+    view: &View,
+    message: ChatMessage,
+    labels: &Labels,
+    page: &PageRequest,
+) -> Result<Output> {
+    let batch =
+        Batch::select::<ListMessagesResponse>(vec![message], None, Some(Direction::NewestFirst))?;
+    let mut excerpts = fetch_excerpts(view, &batch.items, labels).await;
+
+    let header = view.format_header(labels.user.as_ref());
+    let mut writer = PageWriter::new(page, &batch, header, view.max_output_bytes);
+    writer.end_text =
+        "[The linked message has *. To read on, give ids in place of the link.]\n".to_owned();
+    select_messages(&mut excerpts, LINK_CONTEXT_COUNT, writer.get_free_bytes() / 2);
+    let transcript = view.build_transcript(labels, &batch.items);
+    Ok(writer
+        .write_messages(&transcript, |_| render_hits(transcript.clone(), &batch.items, &excerpts)))
 }
 
 pub(super) async fn search_conversations(
@@ -83,7 +135,8 @@ pub(super) async fn search_conversations(
     let mut batch = Batch::select::<SearchConversationsResponse>(items, page.get_anchor(), None)?;
     batch.is_incomplete = !is_complete;
     batch.truncate(page.size.unwrap_or(usize::MAX));
-    let mut writer = build_writer(view, page, &batch, view.fetch_header().await);
+    let mut writer =
+        PageWriter::new(page, &batch, view.fetch_header().await, view.max_output_bytes);
     if view.is_restricted() {
         writer.empty_advice = RESTRICTED_ADVICE;
     }
@@ -104,14 +157,18 @@ pub(super) async fn list_memberships(
     answer: Option<ApprovalAnswer>,
 ) -> Result<Output> {
     let conversation = request.conversation_id.clone();
-    let counter = RequestCounter::new(&view.chat);
-    let call = counter.chat.call(request).answer(answer);
-    let batch = fetch_batch(call, page.get_anchor(), |_| true, &view.pages).await;
-    let mut batch = batch.map_err(|error| counter.map_error(error))?;
+    let call = view.chat.call(request).answer(answer);
+    let read = fetch_batch(call, page.get_anchor(), |_| true, &view.pages);
+    let mut batch = view.budget.run_read(read).await?;
     batch.truncate(page.size.unwrap_or(usize::MAX));
     view.directory.record_users(batch.items.iter().filter_map(|it| it.member.as_ref()));
     let header = fetch_titled_header(view, &conversation).await;
-    Ok(build_writer(view, page, &batch, header).write_lines(format_membership))
+    let mut writer = PageWriter::new(page, &batch, header, view.max_output_bytes);
+    writer.end_text = match page.token {
+        None => format!("[The list is complete: {} in all.]\n", batch.items.len()),
+        Some(_) => "[The list is now complete.]\n".to_owned(),
+    };
+    Ok(writer.write_lines(format_membership))
 }
 
 pub(super) async fn get_notification_settings(
@@ -131,23 +188,6 @@ pub(super) async fn get_notification_settings(
         text += &format!("settings {}\n", format_fields(&fields));
     }
     Ok(Output::from_text(text))
-}
-
-pub(super) fn build_writer<'a, T>(
-    view: &View,
-    request: &'a PageRequest,
-    batch: &'a Batch<T>,
-    header: String,
-) -> PageWriter<'a, T> {
-    let max_output_bytes = view.max_output_bytes;
-    PageWriter {
-        request,
-        batch,
-        header,
-        max_output_bytes,
-        more_text: "More remain",
-        empty_advice: "",
-    }
 }
 
 async fn fetch_titled_header(view: &View, conversation: &ConversationId) -> String {

@@ -1,29 +1,25 @@
 //! `search_messages`: the hits, with the context of the best.
 
-use std::collections::HashSet;
-
 use super::{
-    hit_context::{HitContext, fetch_contexts},
+    budget::require_approver,
+    excerpt::{render_hits, select_messages},
+    hit_context::fetch_excerpts,
     output::Output,
-    page::PageRequest,
-    read::{RESTRICTED_ADVICE, build_writer},
-    request_counter::{RequestCounter, require_approver},
-    transcript::Transcript,
+    paging::{Batch, PageRequest, PageWriter, fetch_batch, fetch_merged_batch},
+    read::RESTRICTED_ADVICE,
     view::View,
 };
 use crate::{
     approval::ApprovalAnswer,
-    cache::is_permanent,
     error::Result,
-    model::{ChatMessage, ConversationId, NameKey, OrderBy, ThreadId},
-    pagination::{Batch, Direction, fetch_batch, fetch_merged_batch},
+    model::{ChatMessage, ConversationId, OrderBy, ThreadId},
+    pagination::Direction,
     tools::{SearchConversationsRequest, SearchMessagesRequest, get_message_key},
 };
 
 const DEFAULT_HIT_COUNT: usize = 25;
-const MAX_CONTEXT_REQUESTS: usize = 4;
-/// What remains of those in a call that also had to identify the user.
-const MIN_CONTEXT_REQUESTS: usize = 2;
+/// For each thread or chat, besides its hits.
+const MAX_CONTEXT_MESSAGES: usize = 15;
 const EMPTY_ADVICE: &str = " Every keyword must match. Muted spaces and apps are not searched.";
 
 /// `thread` keeps only the hits in that thread.
@@ -37,23 +33,22 @@ pub(super) async fn search_messages(
     let batch = fetch_hits(view, request, thread, page, answer).await?;
     let hits = &batch.items;
     let labels = view.fetch_labels(hits).await;
-    let advice = [if view.is_restricted() { RESTRICTED_ADVICE } else { "" }, EMPTY_ADVICE].concat();
-    let mut writer = build_writer(view, page, &batch, view.format_header(&labels));
-    writer.empty_advice = &advice;
+    // A later page is for a model that lists hits, and its context would repeat earlier ones.
+    let mut excerpts = match page.token {
+        None => fetch_excerpts(view, hits, &labels).await,
+        Some(_) => Vec::new(),
+    };
 
-    let mut contexts = Vec::new();
-    if page.token.is_none() {
-        let max_requests = MAX_CONTEXT_REQUESTS
-            .saturating_sub(labels.user_request_count)
-            .max(MIN_CONTEXT_REQUESTS);
-        let max_bytes = writer.get_free_bytes() / 2;
-        contexts = fetch_contexts(view, hits, &labels, max_requests, max_bytes).await;
-    }
+    let header = view.format_header(labels.user.as_ref());
+    let mut writer = PageWriter::new(page, &batch, header, view.max_output_bytes);
+    let advice = [if view.is_restricted() { RESTRICTED_ADVICE } else { "" }, EMPTY_ADVICE].concat();
+    writer.empty_advice = &advice;
+    select_messages(&mut excerpts, MAX_CONTEXT_MESSAGES, writer.get_free_bytes() / 2);
+
     let mut transcript = view.build_transcript(&labels, hits);
-    transcript.shows_keys = true;
     transcript.hits.extend(hits.first().map(|hit| get_message_key(hit).into_owned()));
     Ok(writer.write_messages(&transcript, |count| {
-        render_hits(transcript.clone(), &hits[..count], &contexts)
+        render_hits(transcript.clone(), &hits[..count], &excerpts)
     }))
 }
 
@@ -80,27 +75,21 @@ async fn fetch_hits(
     if requests.len() != 1 {
         // Ranks from separate searches cannot be compared, and times can.
         let direction = direction.unwrap_or(Direction::NewestFirst);
-        let calls = requests.into_iter().map(|it| RequestCounter::new(&view.chat).chat.call(it));
-        let batch = fetch_merged_batch(
-            calls.collect(),
-            direction,
-            anchor,
-            max_count,
-            &is_included,
-            is_permanent,
-        );
-        return batch.await.map_err(require_approver);
+        let calls = requests.into_iter().map(|request| view.chat.call(request)).collect();
+        let batch = fetch_merged_batch(calls, direction, anchor, max_count, &is_included).await;
+        return batch.map_err(require_approver);
     }
-    let counter = RequestCounter::new(&view.chat);
-    let call = counter.chat.call(requests.remove(0)).answer(answer);
-    let batch = match direction {
-        Some(direction) => {
-            fetch_merged_batch(vec![call], direction, anchor, max_count, &is_included, is_permanent)
-                .await
+
+    let call = view.chat.call(requests.remove(0)).answer(answer);
+    let read = async {
+        match direction {
+            Some(direction) => {
+                fetch_merged_batch(vec![call], direction, anchor, max_count, &is_included).await
+            }
+            None => fetch_batch(call, anchor, is_included, &view.pages).await,
         }
-        None => fetch_batch(call, anchor, is_included, &view.pages).await,
     };
-    let mut batch = batch.map_err(|error| counter.map_error(error))?;
+    let mut batch = view.budget.run_read(read).await?;
     batch.truncate(max_count);
     Ok(batch)
 }
@@ -118,14 +107,13 @@ async fn split_by_conversation(
     // The server would search the five spaces that match best, among the hidden ones too.
     let names = std::mem::take(&mut filters.space_display_names);
     if !names.is_empty() {
-        let spaces =
-            view.directory.list_conversations(SearchConversationsRequest::new(), None).await;
-        let (mut spaces, _) = spaces.map_err(require_approver)?;
-        spaces.retain(|space| {
-            let key = NameKey::new(&space.display_name);
-            names.iter().any(|name| NameKey::new(name).is_part_of(&key))
-        });
-        conversations.retain(|id| spaces.iter().any(|space| ConversationId::from(space) == *id));
+        let mut matches = Vec::new();
+        for name in names {
+            let query = SearchConversationsRequest::new().space_name_query(name);
+            let spaces = view.directory.list_conversations(query, None).await;
+            matches.extend(spaces.map_err(require_approver)?.0.iter().map(ConversationId::from));
+        }
+        conversations.retain(|id| matches.contains(id));
     }
     let restrict = |id| {
         let mut request = request.clone();
@@ -133,36 +121,4 @@ async fn split_by_conversation(
         request
     };
     Ok(conversations.into_iter().map(restrict).collect())
-}
-
-fn render_hits(
-    mut transcript: Transcript,
-    hits: &[ChatMessage],
-    contexts: &[HitContext],
-) -> String {
-    transcript.hits.extend(hits.iter().map(|hit| get_message_key(hit).into_owned()));
-    let contexts = Vec::from_iter(contexts.iter().filter(|context| context.hit_index < hits.len()));
-    let mut messages = Vec::from_iter(hits);
-    for context in &contexts {
-        messages.extend(&context.messages);
-        transcript
-            .complete_threads
-            .get_or_insert_default()
-            .extend(context.complete_threads.clone());
-        if context.is_chat && context.reaches_end {
-            transcript.ended_conversations.extend(hits[context.hit_index].conversation());
-        }
-    }
-    let mut ids = HashSet::new();
-    messages.retain(|message| ids.insert(get_message_key(message)));
-    // A chat with context reads in time order. It keeps the position of its best hit.
-    for context in contexts.iter().filter(|context| context.is_chat) {
-        let conversation = hits[context.hit_index].conversation();
-        let is_in_chat = |message: &&ChatMessage| message.conversation() == conversation;
-        let index = messages.iter().position(is_in_chat).unwrap_or(0);
-        let mut chat = Vec::from_iter(messages.extract_if(.., |message| is_in_chat(message)));
-        chat.sort_by_key(|message| message.create_time);
-        messages.splice(index..index, chat);
-    }
-    transcript.render(messages)
 }

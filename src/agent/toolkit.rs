@@ -8,33 +8,33 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    confirmation::describe_write,
-    dispatch::{Dispatched, dispatch_call},
+    budget::Budget,
+    dispatch::PreparedCall,
     failure_text::describe_failure,
     output::{Output, PendingWrite},
+    paging::PageCache,
     quoting::{format_label, truncate_text},
-    request::{ConversationNotAllowed, check_allowed},
+    request::build_rejection,
     view::View,
-    write::execute_request,
 };
 use crate::{
     approval::ApprovalAnswer,
     client::Client,
     error::{Error, ErrorKind, Result},
     execution::check_not_denied,
-    model::ConversationId,
-    pagination::PageCache,
+    lookup::Directory,
+    model::{ConversationId, User},
     runtime,
     tools::{
-        CreateConversationRequest, Effect,
-        catalog::{self, AnyRequest},
+        CreateConversationRequest, Effect, catalog,
         declaration::{Declaration, Declared},
         schema,
     },
-    version::Version,
 };
 
 const MIN_OUTPUT_BYTES: usize = 500;
+const DEFAULT_MAX_REQUESTS: usize = 60;
+const REQUESTS_PER_ALLOWED_CONVERSATION: usize = 3;
 const DEFERRED_TEXT: &str = "[Not done yet: the user is asked to confirm it. Do not call this again, and do not say that it is done.]\n";
 
 type Confirm = dyn Fn(PendingWrite) -> BoxFuture<'static, bool> + Send + Sync;
@@ -64,7 +64,13 @@ type Confirm = dyn Fn(PendingWrite) -> BoxFuture<'static, bool> + Send + Sync;
 /// ```
 #[derive(Clone)]
 pub struct Toolkit {
-    view: View,
+    chat: Client,
+    /// It holds the `only_in` set.
+    directory: Directory,
+    pages: PageCache,
+    max_output_bytes: usize,
+    max_requests_per_call: Option<usize>,
+    zone: TimeZone,
     allowed_writes: BTreeSet<&'static str>,
     confirm: Option<Arc<Confirm>>,
     defers_writes: bool,
@@ -95,15 +101,13 @@ pub struct ToolDefinition {
 impl Toolkit {
     /// Offers the five tools that read, and none that writes.
     pub fn new(chat: Client) -> Self {
-        let directory = chat.directory();
         Self {
-            view: View {
-                chat,
-                directory,
-                pages: PageCache::new(),
-                max_output_bytes: 16_000,
-                zone: TimeZone::UTC,
-            },
+            directory: chat.directory(),
+            chat,
+            pages: PageCache::new(),
+            max_output_bytes: 16_000,
+            max_requests_per_call: None,
+            zone: TimeZone::UTC,
             allowed_writes: BTreeSet::new(),
             confirm: None,
             defers_writes: false,
@@ -129,12 +133,12 @@ impl Toolkit {
     /// both sets are allowed.
     ///
     /// With several conversations, hits come newest first. Users are found only among those
-    /// conversations' members, and the current user only from the credentials or from messages in
+    /// conversations' members and senders, and the current user only from the credentials or from messages in
     /// five of them. A forward is shown without its source.
     #[must_use]
     pub fn only_in(mut self, conversations: impl IntoIterator<Item: Into<ConversationId>>) -> Self {
         let conversations = conversations.into_iter().map(Into::into);
-        self.view.directory = self.view.directory.restrict_to(conversations);
+        self.directory = self.directory.restrict_to(conversations);
         self
     }
 
@@ -143,24 +147,35 @@ impl Toolkit {
     #[must_use]
     pub fn user_source<F>(mut self, source: impl Fn(String) -> F + Send + Sync + 'static) -> Self
     where
-        F: Future<Output = Result<Vec<crate::User>>> + Send + 'static,
+        F: Future<Output = Result<Vec<User>>> + Send + 'static,
     {
-        self.view.directory = self.view.directory.user_source(source);
+        self.directory = self.directory.user_source(source);
         self
     }
 
     /// The most bytes in an output's text. The default is 16,000, and less than 500 counts as 500.
     #[must_use]
     pub fn max_output_bytes(mut self, bytes: usize) -> Self {
-        self.view.max_output_bytes = bytes.max(MIN_OUTPUT_BYTES);
+        self.max_output_bytes = bytes.max(MIN_OUTPUT_BYTES);
         self
+    }
+
+    /// The most requests that one call makes, lookups and retries included. The default is 60, and 3
+    /// more for each conversation of [`only_in`](Self::only_in). Less than 1 counts as 1.
+    ///
+    /// A call that reaches the limit tells the model so, and how to narrow it. The limit never
+    /// interrupts a write: its retries and approvals do not count, and nor do the requests that keep
+    /// later messages unread after `mark_as_read`.
+    #[must_use]
+    pub fn max_requests_per_call(self, request_count: usize) -> Self {
+        Self { max_requests_per_call: Some(request_count.max(1)), ..self }
     }
 
     /// The zone in which times are shown, and in which a day or a time with no offset is read. The
     /// default is UTC.
     #[must_use]
     pub fn time_zone(mut self, zone: TimeZone) -> Self {
-        self.view.zone = zone;
+        self.zone = zone;
         self
     }
 
@@ -251,7 +266,8 @@ impl Toolkit {
     }
 
     /// Executes exactly this write, if this toolkit's [`allow`](Self::allow) and
-    /// [`only_in`](Self::only_in) permit it. It looks up no name again, and asks no hook.
+    /// [`only_in`](Self::only_in) permit it, and if this toolkit's user is the write's
+    /// [`user`](PendingWrite::user). It resolves no name again, and asks no hook.
     ///
     /// Each call executes it again. So remove a stored write before you pass it here.
     pub async fn execute_write(&self, write: PendingWrite) -> Output {
@@ -269,42 +285,55 @@ impl Toolkit {
         self.build_output(&write.tool, result)
     }
 
+    /// With `is_fresh`, the call uses no cached lookup.
+    fn build_view(&self, tool: &Declaration, is_fresh: bool) -> View {
+        let allowed = self.directory.get_allowed();
+        let default_max_requests = DEFAULT_MAX_REQUESTS
+            + REQUESTS_PER_ALLOWED_CONVERSATION * allowed.map_or(0, BTreeSet::len);
+        let budget = Budget::new(
+            self.max_requests_per_call.unwrap_or(default_max_requests),
+            usize::from(tool.effect != Effect::Read),
+        );
+        let chat = budget.limit_client(&self.chat);
+        View {
+            directory: self.directory.with_client(chat.clone(), is_fresh),
+            chat,
+            unlimited_chat: self.chat.clone(),
+            budget,
+            user_scope: allowed.cloned(),
+            notes: Vec::new(),
+            pages: self.pages.clone(),
+            max_output_bytes: self.max_output_bytes,
+            zone: self.zone.clone(),
+        }
+    }
+
     async fn run_call(
         &self,
         name: &str,
         arguments: &Value,
         answer: Option<ApprovalAnswer>,
     ) -> Result<Output> {
-        let (view, tool) = (&self.view, self.get_offered_tool(name)?);
+        let tool = self.get_offered_tool(name)?;
         check_not_denied(answer.as_ref())?;
-        let (checked, text) = match dispatch_call(view, tool, arguments, answer.as_ref()).await? {
-            Dispatched::Read(output) => return Ok(output),
-            Dispatched::Write(checked, text) => (checked, text),
-        };
-        // An answer is valid only for the exact request that asked, which was confirmed before that.
-        let answer = answer.filter(|answer| answer.tool == tool.name);
-        if answer.is_some() || (self.confirm.is_none() && !self.defers_writes) {
-            return execute_request(view, checked.request, answer).await;
-        }
-        let arguments = serde_json::to_value(&checked.request).unwrap_or_default();
-        let description = describe_write(view, tool, &arguments, text.as_ref()).await;
-        let write =
-            PendingWrite { version: Version, tool: name.to_owned(), description, arguments };
-        match &self.confirm {
-            Some(confirm) if !self.defers_writes => {
-                if !runtime::run_callback(|| confirm(write)).await {
-                    return Err(Error::new(
-                        ErrorKind::ApprovalDenied,
-                        "the write was not confirmed",
-                    ));
-                }
-                execute_request(view, checked.request, None).await
-            }
-            _ => {
+        // An answer is valid only for the exact request that asked, which was resolved and confirmed
+        // before that. An answer for another tool is for a lookup.
+        let own_answer = answer.clone().filter(|answer| answer.tool == tool.name);
+        let is_new_write = tool.effect != Effect::Read && own_answer.is_none();
+
+        let mut view = self.build_view(tool, is_new_write);
+        let mut call = PreparedCall::prepare(&mut view, tool, arguments, answer.as_ref()).await?;
+        if is_new_write && (self.defers_writes || self.confirm.is_some()) {
+            let write = call.describe(&view, tool).await?;
+            let Some(confirm) = self.confirm.as_ref().filter(|_| !self.defers_writes) else {
                 let text = view.fetch_header().await + DEFERRED_TEXT;
-                Ok(Output { text, pending_write: Some(write), ..Output::default() })
+                return Ok(Output { text, pending_write: Some(write), ..Output::default() });
+            };
+            if !runtime::run_callback(|| confirm(write)).await {
+                return Err(Error::new(ErrorKind::ApprovalDenied, "the write was not confirmed"));
             }
         }
+        call.execute(&view, own_answer).await
     }
 
     async fn run_pending_write(
@@ -314,19 +343,18 @@ impl Toolkit {
     ) -> Result<Output> {
         let tool = self.get_offered_tool(&write.tool)?;
         check_not_denied(answer.as_ref())?;
-        let arguments = write.arguments.as_object().filter(|_| tool.effect != Effect::Read);
-        let arguments = arguments.ok_or_else(|| Error::invalid("write", "is not a write"))?;
-        check_allowed(tool, arguments, |id| self.view.directory.is_allowed(id))?;
-        execute_request(&self.view, AnyRequest::parse(tool.name, &write.arguments)?, answer).await
+        let mut view = self.build_view(tool, true);
+        let call = PreparedCall::restore(&mut view, tool, write).await?;
+        call.execute(&view, answer).await
     }
 
     fn build_output(&self, tool: &str, result: Result<Output>) -> Output {
         let mut output = result.unwrap_or_else(|error| Output {
-            text: describe_failure(tool, &error),
+            text: describe_failure(tool, &error, &self.zone),
             error: Some(error),
             ..Output::default()
         });
-        output.text = truncate_text(output.text, self.view.max_output_bytes);
+        output.text = truncate_text(output.text, self.max_output_bytes);
         output
     }
 
@@ -343,7 +371,7 @@ impl Toolkit {
         self.check_offered(tool)?;
         if tool.effect != Effect::Read {
             // Nobody should be asked to confirm a write that the client will reject.
-            self.view.chat.check_writable()?;
+            self.chat.check_writable()?;
         }
         Ok(tool)
     }
@@ -354,10 +382,11 @@ impl Toolkit {
                 .with_tool(tool.name)
                 .with_hint("Name it in `Toolkit::allow`."));
         }
-        if tool.name == CreateConversationRequest::TOOL.name && self.view.is_restricted() {
+        if tool.name == CreateConversationRequest::TOOL.name
+            && self.directory.get_allowed().is_some()
+        {
             let message = "only some conversations are open to you, so you cannot create one";
-            return Err(Error::new(ErrorKind::PermissionDenied, message)
-                .with_attachment(ConversationNotAllowed));
+            return Err(build_rejection(message));
         }
         Ok(())
     }
@@ -367,8 +396,9 @@ impl fmt::Debug for Toolkit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Toolkit")
             .field("allowed_writes", &self.allowed_writes)
-            .field("only_in", &self.view.directory.get_allowed())
-            .field("max_output_bytes", &self.view.max_output_bytes)
+            .field("only_in", &self.directory.get_allowed())
+            .field("max_output_bytes", &self.max_output_bytes)
+            .field("max_requests_per_call", &self.max_requests_per_call)
             .field("defers_writes", &self.defers_writes)
             .finish_non_exhaustive()
     }

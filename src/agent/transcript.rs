@@ -8,7 +8,7 @@ use std::{
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
 use super::quoting::{
-    find_char_boundary, format_label, format_name_and_identifier, format_trailing_label,
+    find_char_boundary, format_label, format_name_and_identifier, format_trailing_label, is_joiner,
     quote_body, truncate_line, truncate_text,
 };
 use crate::{
@@ -62,10 +62,20 @@ pub struct Transcript {
     pub(super) shows_keys: bool,
     /// The ids of the messages that are marked with `*`.
     pub(super) hits: HashSet<String>,
-    /// The threads that are complete if their start is shown. If set, each thread says which it is.
-    pub(super) complete_threads: Option<HashSet<ThreadId>>,
-    /// The conversations whose newest message is shown.
-    pub(super) ended_conversations: HashSet<ConversationId>,
+    pub(super) thread_labels: HashMap<ThreadId, ThreadLabel>,
+    /// By a message's id, a line about what is omitted before it.
+    pub(super) lines_before: HashMap<String, String>,
+    /// By a message's id, a line about what follows it.
+    pub(super) lines_after: HashMap<String, String>,
+}
+
+/// What a thread's line says about the messages that are not shown.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum ThreadLabel {
+    /// Nothing is missing, if its start is shown.
+    Whole,
+    NotFetched,
+    Withheld,
 }
 
 /// What earlier lines have shown, and later ones therefore leave out.
@@ -85,8 +95,9 @@ impl Default for Transcript {
             shows_sources: true,
             shows_keys: false,
             hits: HashSet::new(),
-            complete_threads: None,
-            ended_conversations: HashSet::new(),
+            thread_labels: HashMap::new(),
+            lines_before: HashMap::new(),
+            lines_after: HashMap::new(),
         }
     }
 }
@@ -123,14 +134,16 @@ impl Transcript {
                 if thread.is_none() && index > 0 {
                     text += "no thread\n";
                 }
-                text += &self.format_thread_line(messages[0]);
-                for message in messages {
+                for (index, message) in messages.into_iter().enumerate() {
+                    let key = get_message_key(message);
+                    text += self.lines_before.get(&*key).map_or("", String::as_str);
+                    if index == 0 {
+                        text += &self.format_thread_line(message);
+                    }
                     text += &self.format_byline(message, &mut state);
                     text += &self.format_content(message);
+                    text += self.lines_after.get(&*key).map_or("", String::as_str);
                 }
-            }
-            if conversation.is_some_and(|id| self.ended_conversations.contains(&id)) {
-                text += "[No later messages here.]\n";
             }
         }
         text
@@ -151,16 +164,16 @@ impl Transcript {
             .unwrap_or_else(|| (truncate_text(render(1), max_bytes), 1))
     }
 
-    /// Writes one message from byte `offset` of its content. Also returns the next offset, unless
+    /// Writes one message from byte `offset` of its `content`. Also returns the next offset, unless
     /// the rest fits in `max_bytes`.
     pub(super) fn render_part(
         &self,
         message: &ChatMessage,
+        content: &str,
         offset: usize,
         max_bytes: usize,
     ) -> (String, Option<usize>) {
-        let content = self.format_content(message);
-        let start = find_char_boundary(&content, offset);
+        let start = find_char_boundary(content, offset);
         let mut text = self.format_heading(message.conversation().as_ref());
         text += &self.format_thread_line(message);
         text += &self.format_byline(message, &mut LayoutState::default());
@@ -196,10 +209,11 @@ impl Transcript {
     /// `first` is the oldest message that is shown of its thread.
     fn format_thread_line(&self, first: &ChatMessage) -> String {
         let Some(thread) = &first.thread_id else { return String::new() };
-        let coverage = match &self.complete_threads {
+        let coverage = match self.thread_labels.get(thread) {
+            Some(ThreadLabel::NotFetched) => " (context not fetched)",
+            Some(ThreadLabel::Withheld) => " (Chat withheld some of it)",
             _ if first.threaded_reply => " (its start is not shown)",
-            Some(complete_threads) if complete_threads.contains(thread) => " (whole)",
-            Some(_) => " (may have more)",
+            Some(ThreadLabel::Whole) => " (whole)",
             None => "",
         };
         // Beside its conversation, a thread needs only the last segment of its id.
@@ -213,13 +227,15 @@ impl Transcript {
         let mut line = format_time(message.create_time, &self.zone, &mut state.date);
         let sender = message.sender.as_ref();
         let (name, identifier) = format_name_and_identifier(sender);
+        // Names that differ only in a joiner can look the same.
+        let appearance = name.replace(is_joiner, "");
         if sender.zip(self.user.as_ref()).is_some_and(|(sender, user)| is_same_user(sender, user)) {
             line += " You ";
-        } else if state.identifiers.get(&name) == Some(&identifier) && !is_misleading(&name) {
+        } else if state.identifiers.get(&appearance) == Some(&identifier) && !is_misleading(&name) {
             let _ = write!(line, " {name} ");
         } else {
             let _ = write!(line, " {name} ({identifier}) ");
-            state.identifiers.insert(name, identifier);
+            state.identifiers.insert(appearance, identifier);
         }
         if self.shows_keys {
             line += &format_key(message);
@@ -230,7 +246,7 @@ impl Transcript {
         line
     }
 
-    fn format_content(&self, message: &ChatMessage) -> String {
+    pub(super) fn format_content(&self, message: &ChatMessage) -> String {
         let body = message.text_with_urls();
         let quoted = message.quoted_message_metadata.as_ref();
         let mut text = if !body.trim().is_empty() {
@@ -353,7 +369,12 @@ fn format_files(title: &str, files: &[ChatAttachmentMetadata]) -> String {
         if is_key(&file.drive_file_id) {
             let _ = write!(text, "https://drive.google.com/file/d/{} ", file.drive_file_id);
         }
-        let _ = writeln!(text, "{}", format_trailing_label(&file.filename));
+        let name = match (file.filename.trim(), file.mime_type.trim()) {
+            ("", "") => "(no name)",
+            ("", media_type) => &format!("(no name; {media_type})"),
+            (name, _) => name,
+        };
+        let _ = writeln!(text, "{}", format_trailing_label(name));
     }
     text
 }

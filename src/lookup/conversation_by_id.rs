@@ -10,7 +10,7 @@ use super::{
     current_user::{get_sender, is_same_user},
     directory::{CacheKey, Directory, LABEL_TTL},
     known_users::is_app,
-    list::{List, MemberList, fetch_first_page},
+    list::{MemberList, fetch_first_page},
 };
 use crate::{
     cache::{CachePolicy, is_permanent},
@@ -96,7 +96,7 @@ impl Directory {
         fresh: CachePolicy,
     ) -> Result<Option<Conversation>> {
         let policy = self.build_policy(LABEL_TTL);
-        if let Some(space) = find_by_id(&*self.list_spaces(policy).await?, &id) {
+        if let Some(space) = self.list_spaces(policy).await?.find_by_id(&id) {
             return Ok(Some(space));
         }
         let fetch = || self.clone().identify_unlisted(id.clone(), sender.cloned(), fresh);
@@ -124,7 +124,7 @@ impl Directory {
 
         // The user may have joined a space since the cached list.
         let spaces = self.list_spaces(fresh).await?;
-        if let Some(space) = find_by_id(&spaces, &id) {
+        if let Some(space) = spaces.find_by_id(&id) {
             return Ok(Some(space));
         }
 
@@ -253,16 +253,12 @@ impl Directory {
         let participants = others.iter().filter(|user| !user.email.is_empty());
         let request = SearchConversationsRequest::new().participants(participants);
         match self.search_conversations(request, fresh, None).await {
-            Ok(hits) => Ok(find_by_id(&hits, id).filter(|chat| !chat.display_name.is_empty())),
+            Ok(hits) => Ok(hits.find_by_id(id).filter(|chat| !chat.display_name.is_empty())),
             // `others` includes an unidentified caller, who is not a valid participant.
             Err(error) if error.kind() == ErrorKind::InvalidRequest => Ok(None),
             Err(error) => Err(error),
         }
     }
-}
-
-pub(super) fn find_by_id(list: &List<Conversation>, id: &ConversationId) -> Option<Conversation> {
-    list.items.iter().find(|it| it.conversation_id.as_ref() == Some(id)).cloned()
 }
 
 /// Only a space has owners, managers or groups.

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::{
-    conversation_by_id::find_by_id,
     directory::{Directory, MISS_TTL, NAME_TTL},
     resolution::Resolution,
 };
@@ -86,7 +85,7 @@ impl Directory {
         let name = ConversationName::parse(text.as_ref())?;
         if let ConversationName::Id(id) = &name {
             let spaces = self.list_spaces(self.build_policy(NAME_TTL)).await?;
-            if let Some(space) = find_by_id(&spaces, id) {
+            if let Some(space) = spaces.find_by_id(id) {
                 return Ok(space);
             }
         }
@@ -186,7 +185,7 @@ impl NameSearch<'_> {
     async fn find_space(&self, name: &SpaceName) -> Result<Resolution<Conversation>> {
         let (mut spaces, is_complete) = self.search(SearchConversationsRequest::new()).await?;
         let mut has_all_exact_matches = is_complete;
-        if !is_complete {
+        if !is_complete || self.directory.may_lack_allowed_space(self.policy).await? {
             let request = SearchConversationsRequest::new().space_name_query(name.build_query());
             let (hits, are_hits_complete) = self.search(request).await?;
             has_all_exact_matches = are_hits_complete;

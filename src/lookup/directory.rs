@@ -3,6 +3,7 @@
 use std::{any::Any, collections::BTreeSet, fmt, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
+use tokio::time::Instant;
 
 use super::{
     known_users::KnownUsers,
@@ -26,7 +27,7 @@ pub(super) const NAME_TTL: Duration = Duration::from_secs(300);
 pub(super) const MISS_TTL: Duration = Duration::from_secs(10);
 
 /// The most members of one conversation that are read.
-const MAX_MEMBERS: usize = 1000;
+pub(super) const MAX_MEMBERS: usize = 1000;
 const MAX_LISTED_CONVERSATIONS: usize = 20_000;
 const CACHE_CAPACITY: usize = 4000;
 
@@ -41,6 +42,9 @@ pub(super) enum CacheKey {
     /// The name and type of a conversation that the list of spaces lacks.
     Description(ConversationId),
     RecentSenders,
+    /// Present for a conversation that has more than `MAX_MEMBERS`.
+    #[cfg(feature = "agent")]
+    TooManyMembers(ConversationId),
 }
 
 /// Names one user's conversations, and finds conversations and users by name.
@@ -69,6 +73,8 @@ pub struct Directory {
     pub(super) user_source: Option<Arc<UserSource>>,
     /// If set, no other conversation is found, and none affects a result.
     pub(super) allowed: Option<Arc<BTreeSet<ConversationId>>>,
+    /// If set, lookups use exactly the results that were fetched since then.
+    pub(super) min_fetch_time: Option<Instant>,
 }
 
 impl Client {
@@ -80,6 +86,7 @@ impl Client {
             users: Arc::default(),
             user_source: None,
             allowed: None,
+            min_fetch_time: None,
         }
     }
 }
@@ -158,7 +165,8 @@ impl Directory {
 
     /// Accepts what was fetched in the last `max_age`.
     pub(crate) fn build_policy(&self, max_age: Duration) -> CachePolicy {
-        CachePolicy::new(max_age, self.client.context.shared.deadline)
+        let policy = CachePolicy::new(max_age, self.client.context.shared.deadline);
+        CachePolicy { min_fetch_time: self.min_fetch_time.or(policy.min_fetch_time), ..policy }
     }
 
     pub(super) async fn search_conversations(
@@ -179,6 +187,14 @@ impl Directory {
 
     pub(super) async fn list_spaces(&self, policy: CachePolicy) -> Result<Arc<List<Conversation>>> {
         self.search_conversations(SearchConversationsRequest::new(), policy, None).await
+    }
+
+    /// Whether the directory is restricted, and a truncated list of spaces lacks an allowed
+    /// conversation.
+    pub(super) async fn may_lack_allowed_space(&self, policy: CachePolicy) -> Result<bool> {
+        let Some(allowed) = self.get_allowed() else { return Ok(false) };
+        let spaces = self.list_spaces(policy).await?;
+        Ok(!spaces.is_complete && allowed.iter().any(|id| spaces.find_by_id(id).is_none()))
     }
 
     /// Returns `None` if the user cannot be identified, and an error if a repeat might succeed.

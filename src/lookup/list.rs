@@ -5,7 +5,7 @@ use futures_util::TryStreamExt;
 use crate::{
     client::Call,
     error::Result,
-    model::{Membership, User},
+    model::{Conversation, ConversationId, Membership, User},
     pagination::{Cursor, Items},
     tools::{ListMembershipsRequest, Page, Paged},
 };
@@ -14,6 +14,12 @@ pub(crate) struct List<T> {
     pub items: Vec<T>,
     /// Nothing was withheld, truncated or beyond the limit.
     pub is_complete: bool,
+}
+
+impl List<Conversation> {
+    pub fn find_by_id(&self, id: &ConversationId) -> Option<Conversation> {
+        self.items.iter().find(|it| it.conversation_id.as_ref() == Some(id)).cloned()
+    }
 }
 
 /// The first members of a conversation.
@@ -53,7 +59,7 @@ impl MemberList {
 }
 
 /// Reads up to `max_count` items.
-pub(super) async fn collect_list<T: Paged>(
+pub(crate) async fn collect_list<T: Paged>(
     call: Call<T>,
     max_count: usize,
 ) -> Result<List<<T::Response as Page>::Item>> {
@@ -64,7 +70,7 @@ pub(super) async fn collect_list<T: Paged>(
 }
 
 /// Returns the first page that has items, or else the last.
-pub(super) async fn fetch_first_page<T: Paged<Response: Default>>(
+pub(crate) async fn fetch_first_page<T: Paged<Response: Default>>(
     call: Call<T>,
 ) -> Result<T::Response> {
     let mut pages = call.pages();

@@ -17,9 +17,12 @@ mod sent;
 mod user_by_name;
 
 pub(crate) use self::current_user::{get_sender, is_same_user};
-#[cfg(feature = "agent")]
-pub(crate) use self::resolution::Resolution;
 pub use self::{
     directory::Directory,
     read_state::{LeftUnreadReason, MarkReport},
+};
+#[cfg(feature = "agent")]
+pub(crate) use self::{
+    list::{collect_list, fetch_first_page},
+    resolution::Resolution,
 };

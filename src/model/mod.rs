@@ -40,6 +40,8 @@ pub use message::{
 pub use name::Name;
 pub(crate) use name_key::NameKey;
 pub use settings::NotificationSettings;
+#[cfg(feature = "agent")]
+pub(crate) use text::MAX_MENTIONS;
 pub(crate) use text::check_citation_id;
 pub use text::{IntoListItem, MessageText};
 pub(crate) use whitespace::{collapse_whitespace, is_padding};

@@ -33,6 +33,11 @@ impl NameKey {
     pub fn shares_word_with(&self, other: &Self) -> bool {
         self.0.split(' ').any(|word| other.0.split(' ').any(|other_word| other_word == word))
     }
+
+    #[cfg(feature = "agent")]
+    pub fn is_first_word_of(&self, other: &Self) -> bool {
+        other.0.split(' ').next() == Some(&self.0)
+    }
 }
 
 /// Handles what Unicode normalisation leaves unchanged. `None` for an invisible character.

@@ -9,8 +9,6 @@
 //! The two lower layers are plain async functions. Only the streams are polled by hand, through a
 //! [`driver`].
 
-#[cfg(feature = "agent")]
-mod anchor;
 mod completeness;
 mod cursor;
 mod driver;
@@ -18,8 +16,6 @@ mod items;
 mod list_source;
 mod ordered;
 mod ordered_cursor;
-#[cfg(feature = "agent")]
-mod page_cache;
 mod pages;
 pub(crate) mod stream;
 mod time;
@@ -27,15 +23,12 @@ mod token;
 mod unordered;
 
 #[cfg(feature = "agent")]
-pub(crate) use self::{
-    anchor::{Anchor, Batch, fetch_batch, fetch_merged_batch},
-    page_cache::PageCache,
-};
+pub(crate) use self::token::{Item, hash_id};
 pub use self::{
     cursor::Cursor, items::Items, ordered::OrderedItems, ordered_cursor::OrderedCursor,
     pages::Pages, unordered::UnorderedItems,
 };
 pub(crate) use self::{
-    time::{Direction, ListReader, MessageQuery, OrderTracker, WindowReader, WindowStep},
+    time::{Direction, ListReader, MessageQuery, OrderTracker, Position, WindowReader, WindowStep},
     token::{FetchedPage, TokenPager},
 };

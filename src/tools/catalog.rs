@@ -54,23 +54,8 @@ macro_rules! catalog {
                 })*
                 Err(Error::invalid("name", "is not one of Chat's tools"))
             }
-
-            #[cfg(feature = "agent")]
-            pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {
-                match self {
-                    $(Self::$variant(request) => visitor.visit(request),)*
-                }
-            }
         }
     };
-}
-
-/// Does one thing with a request of any type.
-#[cfg(feature = "agent")]
-pub(crate) trait Visitor {
-    type Output;
-
-    fn visit<T: super::Tool<Response: Serialize>>(self, request: T) -> Self::Output;
 }
 
 catalog! {

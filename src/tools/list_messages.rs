@@ -106,8 +106,7 @@ from_id!(ListMessagesRequest: ThreadId => |thread: ThreadId| {
 impl Declared for ListMessagesRequest {
     const TOOL: Declaration = Declaration {
         name: "list_messages",
-        about: "Read a conversation's or a thread's newest messages. Replies show their #KEY only \
-            with threadId.",
+        about: "Read a conversation's or a thread's newest messages, or those around a message's link.",
         effect: Effect::Read,
         quota: Quota::Read,
         scope: scope::MESSAGES_READONLY,

@@ -36,11 +36,11 @@ fn definitions_are_valid_plain_schemas_that_are_not_strict() {
 }
 
 #[test]
-fn definitions_of_the_reads_and_a_send_take_at_most_900_tokens() {
+fn definitions_of_the_reads_and_a_send_take_at_most_800_tokens() {
     let kit = Toolkit::new(Fixture::with_messages(0).chat).allow(["send_message"]).unwrap();
     let text = json!(kit.tools()).to_string();
     let token_count = tiktoken_rs::o200k_base().unwrap().encode_ordinary(&text).len();
-    assert!(token_count <= 900, "{token_count}");
+    assert!(token_count <= 800, "{token_count}");
 }
 
 #[tokio::test]
@@ -143,7 +143,7 @@ async fn rejected_arguments_cost_no_request_and_name_the_expected_form() {
         ("search_messages", in_ops("keywords", json!({"a": 1})), "keywords: takes text"),
         ("search_messages", in_ops("isUnread", json!("yes")), "isUnread: takes true or false"),
         ("search_messages", in_ops("endTime", json!("01/02/2026")), "endTime: takes a date"),
-        ("search_messages", in_ops("sender", json!("a@b.c, d@e.f")), "sender: expected an email"),
+        ("search_messages", in_ops("sender", json!("a@b.c, d@e.f")), "sender: is not one email"),
         ("search_messages", in_ops("orderBy", json!("newest")), "orderBy: takes one of"),
         ("search_messages", in_ops("pageToken", json!("made-up")), "pageToken: is not one that"),
         (
@@ -230,7 +230,7 @@ async fn failure_says_whether_to_retry_and_shows_no_hint() {
         (MockResponse::empty(429).with_header("Retry-After", "600"), "Try again in 600 s"),
         (
             build_error("Quota exceeded for limit 'Requests per day'").with_status(429),
-            "Do not try again today",
+            "They probably reset at 20",
         ),
         (build_error("Chat API has not been used in project 1"), "Do not try again"),
         (MockResponse::empty(401), "Do not try again"),

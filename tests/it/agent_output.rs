@@ -10,10 +10,6 @@ use serde_json::json;
 
 use crate::support::{toolkit::*, *};
 
-async fn search_keyword(kit: &Toolkit, keyword: &str) -> String {
-    get_body(kit.call("search_messages", json!({"keywords": keyword})).await)
-}
-
 #[tokio::test]
 async fn every_output_starts_with_the_time_and_the_user() {
     let fake = FakeChat::demo();
@@ -40,7 +36,7 @@ async fn every_output_starts_with_the_time_and_the_user() {
         (
             "mark_as_read",
             json!({"conversationIds": "Design"}),
-            "conversation Design (spaces/AAAA0000003)\n",
+            "conversation Design (spaces/AAAA0000003): 1 unread message",
         ),
         (
             "send_message",
@@ -110,10 +106,10 @@ thread t0000000000 (whole)
 2026-01-01 00:01 Omar (omar@example.com) > See this (https://example.com/a)
 > תודה
 + file https://drive.google.com/file/d/1a2B > plan (2).pdf
-00:03 Omar > ok
+00:03 Omar #m0000000002 > ok
 + reactions 🎉 2
-00:04 Omar (other.omar@example.com) > me too
-2026-01-02 01:00 You > Done
+00:04 Omar (other.omar@example.com) #m0000000003 > me too
+2026-01-02 01:00 You #m0000000004 > Done
 + quotes Omar > a
 + > b
 thread t0000000001 (whole)
@@ -133,23 +129,22 @@ async fn thread_is_labelled_complete_only_if_no_message_can_be_missing() {
     let arguments = json!({"conversationId": ops, "pageSize": 1});
     let pages = read_all_pages(|| build_toolkit(&fixture), "list_messages", arguments).await;
     assert_contains(&pages[0], "thread t0000000000 (its start is not shown)\n");
-    assert_contains(&pages[1], "thread t0000000000 (may have more)\n");
+    assert_contains(&pages[1], "thread t0000000000\n");
     assert_contains(Transcript::new().render([&reply]), "(its start is not shown)");
 
     let kit = build_toolkit(&fixture);
     let output = kit
         .call("list_messages", json!({"conversationId": ops, "endTime": "2026-01-01T00:01"}))
         .await;
-    assert_contains(output.text, "(may have more)");
+    assert_contains(&output.text, "[Replies after endTime are omitted.]");
+    assert!(!output.text.contains("(whole)"), "{output:?}");
     fake.script([Fault::Withhold]);
-    assert_contains(
-        kit.call("list_messages", json!({"conversationId": ops})).await.text,
-        "(may have more)",
-    );
+    let text = kit.call("list_messages", json!({"conversationId": ops})).await.text;
+    assert!(text.contains("withheld") && !text.contains("(whole)"), "{text}");
 }
 
 #[tokio::test]
-async fn hit_comes_with_its_thread_or_the_next_messages_of_its_chat() {
+async fn hit_comes_with_its_thread_or_its_neighbours_in_a_chat() {
     let fixture = build_reported_fixture();
     let Fixture { fake, dana, omar, ops, .. } = &fixture;
     let direct = fake.direct_message(dana, omar);
@@ -168,9 +163,11 @@ thread t0000000000 (whole)
 00:11 You #m0000000001 * > We launch on Monday
 00:12 Omar #m0000000002 > Correction: Tuesday
 # Direct message with Omar (spaces/AAAA0000002)
-thread t0000000004 (whole)
-2026-01-01 00:01 Omar * > Ready to launch?
-thread t0000000005 (whole)
+thread t0000000003
+2026-01-01 00:00 Omar > earlier
+thread t0000000004
+00:01 Omar * > Ready to launch?
+thread t0000000005
 00:02 You > Yes
 [No later messages here.]
 ";
@@ -184,7 +181,8 @@ async fn keys_in_an_output_form_the_link_that_names_the_message() {
     let kit = build_toolkit(&fixture);
     let thread_text =
         get_body(kit.call("list_messages", json!({"threadId": reply.thread_id})).await);
-    for text in [search_keyword(&kit, "needle").await, thread_text] {
+    let page_text = get_body(kit.call("list_messages", json!({"conversationId": "Ops"})).await);
+    for text in [search_keyword(&kit, "needle").await, thread_text, page_text] {
         let parse = |prefix| text.split_once(prefix).unwrap().1.split([' ', ')']).next().unwrap();
         let link = format!(
             "https://chat.google.com/room/{}/{}/{}",
@@ -196,56 +194,6 @@ async fn keys_in_an_output_form_the_link_that_names_the_message() {
         get_body(kit.call("add_reaction", json!({"messageId": link, "emoji": "👍"})).await);
     }
     assert_eq!(fixture.fake.messages(&fixture.ops)[1].reaction_summaries[0].emoji, "👍");
-}
-
-#[tokio::test]
-async fn context_has_what_follows_an_old_hit_in_a_busy_chat_or_thread() {
-    for is_chat in [true, false] {
-        let fixture = build_reported_fixture();
-        let Fixture { fake, dana, omar, ops, .. } = &fixture;
-        let conversation = if is_chat { fake.direct_message(dana, omar) } else { ops.clone() };
-        let hit = fake.post_at(&conversation, omar, "needle", build_timestamp(0));
-        for index in 1..=300 {
-            match is_chat {
-                true => fake.post_at(&conversation, omar, index, build_timestamp(index * 600)),
-                false => reply_at(fake, &hit, omar, &index.to_string(), index * 600),
-            };
-        }
-        let text = search_keyword(&build_toolkit(&fixture), "needle").await;
-        let numbers = parse_numbers(&text, " > ");
-        assert_eq!(numbers[..5], [1, 2, 3, 4, 5]);
-        assert_eq!(numbers.last(), Some(if is_chat { &5 } else { &300 }));
-        assert!(!text.contains("(whole)") && !text.contains("No later"), "{text}");
-        assert_eq!(count_requests(fake, "list_messages"), 2);
-    }
-}
-
-#[tokio::test]
-async fn first_search_takes_six_requests_and_context_at_most_four() {
-    let fixture = build_reported_fixture();
-    let Fixture { fake, dana, omar, ops, chat } = &fixture;
-    let dev = fake.space("Dev", [dana, omar]);
-    for conversation in [ops, &dev].repeat(5) {
-        fake.reply(&fake.post(conversation, omar, "needle"), dana, "reply");
-    }
-    let kit = Toolkit::new(chat.clone());
-    for (thread_count, total_request_count) in [(2, 6), (4, 11)] {
-        let text = search_keyword(&kit, "needle").await;
-        assert_eq!(
-            (text.matches("* > needle").count(), text.matches("> reply").count()),
-            (10, thread_count)
-        );
-        assert_eq!(chat.request_count(), total_request_count);
-    }
-}
-
-#[tokio::test]
-async fn failed_context_request_leaves_the_hit() {
-    let fixture = build_reported_fixture();
-    fixture.post_message("needle");
-    fixture.fake.script_for("list_messages", [Fault::Status(403)]);
-    let text = search_keyword(&build_toolkit(&fixture), "needle").await;
-    assert!(text.contains("(may have more)") && text.contains("* > needle"), "{text}");
 }
 
 #[tokio::test]
@@ -293,4 +241,25 @@ async fn withheld_results_are_reported_and_empty_pages_are_skipped() {
             .await
             .starts_with("[Nothing to show for")
     );
+}
+
+#[tokio::test]
+async fn list_of_members_says_that_it_is_complete_only_if_it_is() {
+    let fixture = Fixture::with_messages(0);
+    let (kit, arguments) = (build_toolkit(&fixture), json!({"conversationId": fixture.ops}));
+    let text = get_body(kit.call("list_memberships", arguments.clone()).await);
+    assert!(text.ends_with("[The list is complete: 2 in all.]\n"), "{text}");
+
+    fixture.fake.script([Fault::Withhold]);
+    assert!(!kit.call("list_memberships", arguments).await.text.contains("is complete"));
+    let arguments = json!({"conversationId": fixture.ops, "pageSize": 1});
+    let pages = read_all_pages(|| kit.clone(), "list_memberships", arguments).await;
+    assert_eq!(Vec::from_iter(pages.iter().map(|it| it.contains("complete"))), [false, true]);
+}
+
+#[test]
+fn attachment_with_no_name_shows_its_media_type() {
+    let message =
+        ChatMessage::new().attachments([ChatAttachmentMetadata::new().mime_type("image/png")]);
+    assert_contains(Transcript::new().render([&message]), "+ file > (no name; image/png)\n");
 }

@@ -350,3 +350,35 @@ async fn search_in_time_order_reads_only_what_each_output_needs() {
     }
     assert_eq!(count_requests(&fixture.fake, "search_messages"), 4);
 }
+
+#[tokio::test]
+async fn search_by_relevance_fails_if_an_edit_moves_its_last_hit() {
+    let fixture = Fixture::with_messages(0);
+    fixture.fake.set_search_order(ListOrder::Relevance);
+    let messages = Vec::from_iter((0..6).map(|n| fixture.post_message(format!("{n} word word"))));
+    let (kit, mut arguments) =
+        (build_toolkit(&fixture), json!({"keywords": "word", "pageSize": 2}));
+    let output = kit.call("search_messages", arguments.clone()).await;
+    let last_index = *parse_numbers(&output.text, " * > ").last().unwrap();
+
+    fixture.fake.edit_message(&messages[last_index as usize], "word");
+    arguments["pageToken"] = json!(output.next_page_token);
+    assert_contains(kit.call("search_messages", arguments).await.text, "the list has changed");
+}
+
+#[tokio::test]
+async fn long_message_starts_again_if_the_part_that_was_shown_changes() {
+    let fixture = Fixture::with_messages(0);
+    let words = Vec::from_iter((0..300).map(|index| format!("w{index:03}")));
+    let message = fixture.post_message(words.join(" "));
+    let kit = build_toolkit(&fixture).max_output_bytes(1000);
+    let mut arguments = json!({"conversationId": fixture.ops});
+    arguments["pageToken"] =
+        json!(kit.call("list_messages", arguments.clone()).await.next_page_token);
+
+    fixture.fake.edit_message(&message, words[..250].join(" "));
+    assert_contains(kit.call("list_messages", arguments.clone()).await.text, "(continued)");
+    fixture.fake.edit_message(&message, words[100..].join(" "));
+    let text = kit.call("list_messages", arguments).await.text;
+    assert!(text.contains("The message has changed") && text.contains("> w100 w101"), "{text}");
+}

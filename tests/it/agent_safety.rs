@@ -113,7 +113,8 @@ async fn run_probes(hidden: &HiddenData, has_user_posted: bool) -> Vec<String> {
         loop {
             let output = kit.call(tool, arguments.clone()).await;
             let text = output.text.split_once(" UTC. ").map_or(&*output.text, |(_, text)| text);
-            outputs.push(format!("{arguments} {text} {:?}", output.pending_write));
+            let write = output.pending_write.map(|it| (it.description, it.arguments, it.user));
+            outputs.push(format!("{arguments} {text} {write:?}"));
             let Some(token) = output.next_page_token else { break };
             arguments["pageToken"] = Value::from(token);
         }
@@ -227,7 +228,8 @@ async fn sender_cannot_imitate_a_colleague_the_user_or_a_hit() {
         fixture.fake.reply(&fixture.fake.post(&fixture.ops, &eve, "first"), &eve, "second");
         let output =
             build_toolkit(&fixture).call("list_messages", json!({"conversationId": "Ops"})).await;
-        assert_contains(output.text, &format!(" {expected}> second"));
+        let line = output.text.lines().find(|line| line.ends_with("> second")).unwrap();
+        assert!(line["00:00 ".len()..].starts_with(&format!("{expected}#m")), "{line}");
     }
 }
 

@@ -16,10 +16,6 @@ use crate::support::{toolkit::*, *};
 
 const STORED_WRITE: &str = r#"{"version":1,"tool":"send_message","description":"Send message, as a new thread\nconversationId: Ops (spaces/AAAA0000001)\nmessageText: > Hi @Omar\nmentions: omar@example.com","arguments":{"conversationId":"spaces/AAAA0000001","messageText":"Hi <chat-user data-email=\"omar@example.com\"/>"}}"#;
 
-fn build_send(conversation: impl serde::Serialize, text: &str) -> Value {
-    json!({"conversationId": conversation, "messageText": text})
-}
-
 /// A valid call of each of [`WRITES`], in that order.
 fn build_writes(fixture: &Fixture, conversation: &ConversationId) -> [(&'static str, Value); 9] {
     let message = fixture.fake.post(conversation, &fixture.omar, "hello");
@@ -45,8 +41,7 @@ fn build_writes(fixture: &Fixture, conversation: &ConversationId) -> [(&'static 
 }
 
 async fn describe_write(fixture: &Fixture, tool: &str, arguments: Value) -> String {
-    let output = build_toolkit(fixture).defer_writes().call(tool, arguments).await;
-    output.pending_write.expect(&output.text).description
+    defer_write(&build_toolkit(fixture), tool, arguments).await.description
 }
 
 fn count_writes(fixture: &Fixture) -> usize {
@@ -348,10 +343,16 @@ async fn deferred_write_has_the_stored_format_and_is_not_executed() {
     let fixture = Fixture::with_messages(0);
     let kit = build_toolkit(&fixture).confirm_writes(|_| async { true }).defer_writes();
     let output = kit.call("send_message", build_send("Ops", "Hi @[Omar]")).await;
-    assert_eq!(json!(output.pending_write), STORED_WRITE.parse::<Value>().unwrap());
+    let write = output.pending_write.clone().unwrap();
+    let mut expected: Value = STORED_WRITE.parse().unwrap();
+    expected["version"] = json!(2);
+    expected["user"] = json!(fixture.dana);
+    expected["createTime"] = json!(write.create_time.unwrap());
+    assert_eq!(json!(write), expected);
+    assert_eq!(round_trip_json(&write), write);
     assert!(get_body(output).starts_with("[Not done yet"));
     assert_eq!(count_writes(&fixture), 0);
-    let future_version = STORED_WRITE.replace(r#""version":1"#, r#""version":2"#);
+    let future_version = STORED_WRITE.replace(r#""version":1"#, r#""version":3"#);
     assert!(serde_json::from_str::<PendingWrite>(&future_version).is_err());
 }
 

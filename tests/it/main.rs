@@ -3,9 +3,14 @@
 //! Every server listens on loopback and is started by the test that uses it.
 
 mod agent;
+mod agent_context;
+mod agent_costs;
 mod agent_examples;
+mod agent_marks;
+mod agent_names;
 mod agent_output;
 mod agent_paging;
+mod agent_reports;
 mod agent_safety;
 mod agent_writes;
 mod approvals;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
 use super::mask::{mask, unmask};
 
@@ -56,6 +56,21 @@ impl Draft {
     /// The names in `@[…]`, in order.
     pub fn list_names(&self) -> impl Iterator<Item = &str> {
         self.mentions.iter().map(|(_, name)| name.as_str())
+    }
+
+    /// Whether the Markdown has a part that `shown_text`, which is what a reader sees, leaves out.
+    pub fn has_hidden_content(&self, shown_text: &str) -> bool {
+        let mut parser = Parser::new_ext(&self.source, Options::ENABLE_STRIKETHROUGH);
+        if parser.reference_definitions().iter().next().is_some() {
+            return true;
+        }
+        parser.any(|event| match event {
+            Event::Start(Tag::Link { title, .. }) => !title.is_empty(),
+            Event::Start(Tag::Image { .. }) => true,
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => !language.is_empty(),
+            Event::Html(html) | Event::InlineHtml(html) => !shown_text.contains(&*unmask(&html)),
+            _ => false,
+        })
     }
 
     /// Returns the Markdown to send, with `format_mention(index)` instead of each `@[…]`.

@@ -8,7 +8,7 @@ use crate::{
 };
 
 const MAX_BYTES: usize = 32_000;
-const MAX_MENTIONS: usize = 10;
+pub(crate) const MAX_MENTIONS: usize = 10;
 pub(super) const EVERYONE_IS_FORBIDDEN: &str = "mentioning everyone is forbidden";
 
 pub(super) fn check_size(markdown: &str) -> Result<()> {

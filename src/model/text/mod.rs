@@ -11,6 +11,8 @@ use std::{collections::HashSet, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+#[cfg(feature = "agent")]
+pub(crate) use self::limits::MAX_MENTIONS;
 use self::{
     escape::{escape_inline, join_lines, starts_entity},
     limits::{EVERYONE_IS_FORBIDDEN, check_markdown, check_size},

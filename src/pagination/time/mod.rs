@@ -21,12 +21,9 @@ mod window_reader;
 pub(crate) use self::{
     list_reader::ListReader,
     order::OrderTracker,
+    position::Position,
     query::MessageQuery,
     range::Direction,
     window_reader::{WindowReader, WindowStep},
 };
-pub(super) use self::{
-    order::Order,
-    position::{PageKey, Position},
-    range::TimeRange,
-};
+pub(super) use self::{order::Order, position::PageKey, range::TimeRange};

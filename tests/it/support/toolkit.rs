@@ -2,7 +2,7 @@
 
 use chatmcp::{
     ChatMessage, Client, User,
-    agent::{Output, Toolkit},
+    agent::{Output, PendingWrite, Toolkit},
     testing::FakeChat,
 };
 use serde_json::{Value, json};
@@ -44,6 +44,20 @@ pub fn reply_at(
 pub fn get_body(output: Output) -> String {
     assert!(output.error.is_none() && output.text.starts_with("[Now "), "{output:?}");
     output.text.split_once('\n').unwrap().1.to_owned()
+}
+
+pub async fn search_keyword(kit: &Toolkit, keyword: &str) -> String {
+    get_body(kit.call("search_messages", json!({"keywords": keyword})).await)
+}
+
+pub fn build_send(conversation: impl serde::Serialize, text: &str) -> Value {
+    json!({"conversationId": conversation, "messageText": text})
+}
+
+/// The write that `kit` describes for this call.
+pub async fn defer_write(kit: &Toolkit, tool: &str, arguments: Value) -> PendingWrite {
+    let output = kit.clone().defer_writes().call(tool, arguments).await;
+    output.pending_write.expect(&output.text)
 }
 
 /// The body of every output of a list. `build_toolkit` is called before each.

@@ -7,11 +7,11 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bytes::{Buf, BufMut};
 use jiff::Timestamp;
 
-use super::arguments::PAGE_TOKEN;
+use super::batch::Anchor;
 use crate::{
+    agent::arguments::PAGE_TOKEN,
     error::{Error, Result},
     model::{is_padding, proto_json::compute_fingerprint},
-    pagination::Anchor,
 };
 
 /// Part of the checksum, so that a token of another layout is rejected.
@@ -21,11 +21,13 @@ const HAS_REFERENCE_TIME: u8 = 2;
 const HAS_OFFSET: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct PageToken {
+pub(crate) struct PageToken {
     pub query_hash: u32,
     pub anchor: Anchor,
     /// How many bytes of the anchor's content have been shown, or 0 if all have.
     pub offset: u32,
+    /// The checksum of those bytes, which shows whether the message was edited since.
+    pub shown_checksum: [u8; 2],
     /// The value of "now" in the first call, if the query has a relative time.
     pub reference_time: Option<Timestamp>,
 }
@@ -50,6 +52,7 @@ impl PageToken {
         if self.offset > 0 {
             fields[0] |= HAS_OFFSET;
             fields.put_u32(self.offset);
+            fields.put_slice(&self.shown_checksum);
         }
         BASE64_URL_SAFE_NO_PAD.encode([&compute_checksum(&fields)[..], &fields].concat())
     }
@@ -71,7 +74,8 @@ impl PageToken {
         let query_hash = fields.try_get_u32().ok()?;
         let anchor =
             Anchor { id_hash: fields.try_get_u32().ok()?, time: None, is_inclusive: false };
-        let mut token = Self { query_hash, anchor, offset: 0, reference_time: None };
+        let mut token =
+            Self { query_hash, anchor, offset: 0, shown_checksum: [0; 2], reference_time: None };
         if flags & HAS_TIME != 0 {
             token.anchor.time = Timestamp::from_nanosecond(fields.try_get_i64().ok()?.into()).ok();
         }
@@ -80,6 +84,7 @@ impl PageToken {
         }
         if flags & HAS_OFFSET != 0 {
             token.offset = fields.try_get_u32().ok()?;
+            token.shown_checksum = fields.try_get_u16().ok()?.to_be_bytes();
             token.anchor.is_inclusive = true;
         }
         Some(token)
@@ -87,13 +92,13 @@ impl PageToken {
 }
 
 /// The same in every process and release.
-pub(super) fn compute_hash(value: &impl serde::Serialize) -> u32 {
+pub(crate) fn compute_hash(value: &impl serde::Serialize) -> u32 {
     let hash = u64::from_str_radix(&compute_fingerprint(value), 16).unwrap_or_default();
     (hash ^ (hash >> 32)) as u32
 }
 
-fn compute_checksum(fields: &[u8]) -> [u8; 2] {
-    (compute_hash(&(VERSION, fields)) as u16).to_le_bytes()
+pub(super) fn compute_checksum(bytes: &[u8]) -> [u8; 2] {
+    (compute_hash(&(VERSION, bytes)) as u16).to_le_bytes()
 }
 
 #[cfg(test)]
@@ -107,6 +112,7 @@ mod tests {
             query_hash: 1,
             anchor: Anchor { id_hash: 2, time, is_inclusive: true },
             offset: 16_000,
+            shown_checksum: [3, 4],
             reference_time: Timestamp::from_second(1_767_225_700).ok(),
         };
         let text = token.encode();

@@ -3,10 +3,11 @@
 //! Such a list can otherwise reach its anchor only from its start, which makes a read of all of it
 //! quadratic. A miss costs requests and changes no result.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use super::time::Position;
-use crate::{cache::Cache, model::proto_json::compute_fingerprint, tools::Tool};
+use crate::{
+    cache::Cache, model::proto_json::compute_fingerprint, pagination::Position, tools::Tool,
+};
 
 const MAX_CACHED_LISTS: usize = 16;
 
@@ -27,7 +28,7 @@ impl PageCache {
 
     /// The start of the page that held this item, if it was the last page read for `request`.
     pub(super) fn find_page(&self, request: &impl Tool, id_hash: u32) -> Option<Position> {
-        let page = self.0.get(&compute_key(request))?;
+        let page = self.0.get(&compute_key(request), Duration::MAX)?;
         page.id_hashes.contains(&id_hash).then(|| page.start.clone())
     }
 

@@ -1,0 +1,174 @@
+//! `mark_as_read`, which says what it cleared and keeps later messages unread, and `mark_as_unread`.
+
+use std::{collections::BTreeSet, pin::pin};
+
+use futures_util::future::{Either, join_all, select};
+use jiff::Timestamp;
+use tokio::sync::oneshot;
+use tracing::Instrument;
+
+use super::{
+    report::{build_output, describe_target},
+    unread::{MarkTarget, UnreadMessages},
+};
+use crate::{
+    agent::{output::Output, quoting::format_label, transcript::format_time, view::View},
+    approval::ApprovalAnswer,
+    client::Client,
+    error::{Error, ErrorKind, Result},
+    lookup::collect_list,
+    model::ChatMessage,
+    runtime::get_runtime_handle,
+    tools::{MarkAsReadRequest, MarkAsUnreadRequest, Tool},
+};
+
+const MAX_SHOWN_MESSAGES: usize = 5;
+const MAX_SHOWN_THREADS: usize = 10;
+/// If more have arrived, the target is restored with no further check.
+const MAX_CHECKED_ARRIVALS: usize = 50;
+
+/// For each target, whether later messages were marked as unread again.
+type Restorations = Vec<Result<bool>>;
+
+pub(crate) async fn mark_as_read(
+    view: &View,
+    request: MarkAsReadRequest,
+    unread: UnreadMessages,
+    answer: Option<ApprovalAnswer>,
+) -> Result<Output> {
+    let targets = MarkTarget::list_all(&request);
+    let chat = view.unlimited_chat.clone();
+    let (result, restorations) = mark_and_restore(chat, request, unread.read_until, answer).await?;
+    let mut error = match result {
+        Ok(()) => None,
+        Err(error) if (1..targets.len()).contains(&error.failed_ids().len()) => Some(error),
+        Err(error) => return Err(error),
+    };
+
+    let mut text = "[Done. Only these were marked as read.]\n".to_owned();
+    let failed_ids = error.as_ref().map_or_else(Vec::new, |error| error.failed_ids().to_vec());
+    let mut marked = Vec::new();
+    for (target, restoration) in targets.iter().zip(restorations) {
+        let name =
+            describe_target(view, Some(target.conversation.clone()), target.thread.as_ref()).await;
+        if failed_ids.iter().any(|id| id == target.get_id()) {
+            text += &format!("[Failed: could not mark {name}. Do not try again.]\n");
+            continue;
+        }
+        let noun = if target.thread.is_none() { "conversation " } else { "" };
+        text += &format!("{noun}{name}: {}\n", unread.describe_count(target));
+        match restoration {
+            Ok(false) => {}
+            Ok(true) => text += "[Messages that arrived meanwhile stay unread.]\n",
+            Err(cause) => {
+                text += "[Messages that arrived meanwhile may have been marked too.]\n";
+                error.get_or_insert(cause.with_may_have_been_applied(true));
+            }
+        }
+        marked.push(target);
+    }
+
+    let (cleared, remaining): (Vec<_>, Vec<_>) = unread
+        .messages
+        .into_iter()
+        .partition(|message| marked.iter().any(|target| target.contains(message)));
+    text += &describe_unread_replies(&marked, &remaining);
+
+    let newest = &cleared[cleared.len().saturating_sub(MAX_SHOWN_MESSAGES)..];
+    let labels = view.fetch_labels(newest).await;
+    let mut text = view.format_header(labels.user.as_ref()) + &text;
+    if let Some(oldest) = cleared.first() {
+        text += &match newest.len() < cleared.len() {
+            true => {
+                let since = format_time(oldest.create_time, &view.zone, &mut None);
+                format!("[They go back to {since}. The newest {} follow.]\n", newest.len())
+            }
+            false => "[They follow.]\n".to_owned(),
+        };
+        text += &view.build_transcript(&labels, newest).render(newest);
+    }
+    Ok(Output { text, error, ..Output::default() })
+}
+
+/// A conversation's mark does not cover the replies in its threads.
+fn describe_unread_replies(marked: &[&MarkTarget], remaining: &[ChatMessage]) -> String {
+    let is_in_marked_conversation = |message: &&ChatMessage| {
+        let conversation = message.conversation();
+        marked
+            .iter()
+            .any(|it| it.thread.is_none() && Some(&it.conversation) == conversation.as_ref())
+    };
+    let replies = Vec::from_iter(remaining.iter().filter(is_in_marked_conversation));
+    let threads = BTreeSet::from_iter(replies.iter().filter_map(|it| it.thread_id.as_ref()));
+    if threads.is_empty() {
+        return String::new();
+    }
+    let ids = threads.iter().take(MAX_SHOWN_THREADS).map(|id| format_label(id.as_str()));
+    let more = if threads.len() > MAX_SHOWN_THREADS { " and others" } else { "" };
+    let (count, ids) = (replies.len(), Vec::from_iter(ids).join(", "));
+    format!("[Replies that stay unread: {count}. To mark them, give threadIds {ids}{more}.]\n")
+}
+
+/// Runs in a task of its own. If the caller is cancelled, so is the write, but not the restoration.
+async fn mark_and_restore(
+    chat: Client,
+    request: MarkAsReadRequest,
+    read_until: Timestamp,
+    answer: Option<ApprovalAnswer>,
+) -> Result<(Result<()>, Restorations)> {
+    let (_cancel_on_drop, cancelled) = oneshot::channel::<()>();
+    let work = async move {
+        let targets = MarkTarget::list_all(&request);
+        let write = chat.call(request).answer(answer).into_future();
+        let result = match select(pin!(write), cancelled).await {
+            Either::Left((result, _)) => result.map(drop),
+            Either::Right(_) => Err(build_interruption_error()),
+        };
+
+        let may_have_marked = |error: &Error| {
+            error.may_have_been_applied() || (1..targets.len()).contains(&error.failed_ids().len())
+        };
+        if !result.as_ref().err().is_none_or(may_have_marked) {
+            return (result, Vec::new());
+        }
+        let restorations = targets.iter().map(|target| restore_arrivals(&chat, target, read_until));
+        (result, join_all(restorations).await)
+    };
+    let task = get_runtime_handle()?.spawn(work.in_current_span());
+    task.await.map_err(|_| build_interruption_error())
+}
+
+fn build_interruption_error() -> Error {
+    Error::new(ErrorKind::Unavailable, "the write was interrupted").with_may_have_been_applied(true)
+}
+
+/// Marks what is newer than `read_until` as unread again, and returns whether there may be any.
+async fn restore_arrivals(
+    chat: &Client,
+    target: &MarkTarget,
+    read_until: Timestamp,
+) -> Result<bool> {
+    let list = chat.call(target.build_list_request().start_time(read_until));
+    let is_arrival = |it: &ChatMessage| target.contains(it) && it.create_time > Some(read_until);
+    if let Ok(messages) = collect_list(list, MAX_CHECKED_ARRIVALS).await
+        && messages.is_complete
+        && !messages.items.iter().any(is_arrival)
+    {
+        return Ok(false);
+    }
+    chat.call(target.build_unread_request(read_until)).await?;
+    Ok(true)
+}
+
+pub(crate) async fn mark_as_unread(
+    view: &View,
+    request: MarkAsUnreadRequest,
+    answer: Option<ApprovalAnswer>,
+) -> Result<Output> {
+    view.unlimited_chat.call(request.clone()).answer(answer).await?;
+
+    let target = describe_target(view, request.conversation(), request.thread_id()).await;
+    let time = format_time(Some(request.last_read_time), &view.zone, &mut None);
+    let text = format!("[Done. What came after {time} is unread in {target}.]\n");
+    Ok(build_output(view, &text).await)
+}
