@@ -1,6 +1,8 @@
-//! Token counts of the toolkit's text and of Google's JSON for the same messages, and of ten tasks.
+//! Token counts of the toolkit's text and of Google's JSON for the same messages, and of tasks.
 
 mod common;
+#[path = "tokens/fixtures.rs"]
+mod fixtures;
 #[path = "tokens/tasks.rs"]
 mod tasks;
 #[path = "tokens/workspace.rs"]
@@ -107,7 +109,7 @@ fn generate_messages(scenario: &Scenario, rng: &mut Rng) -> Vec<Value> {
             message["threadedReply"] = json!(true);
         }
         if n.is_multiple_of(10) {
-            message["reactionSummaries"] = json!([{"emoji": "👍", "count_tokens": rng.u8(1..9)}]);
+            message["reactionSummaries"] = json!([{"emoji": "👍", "count": rng.u8(1..9)}]);
         }
         message
     };
@@ -202,7 +204,7 @@ fn main() {
             count_tokens(&json!(tools).to_string())
         );
     }
-    if common::is_selected("ten tasks") {
+    if common::is_selected("tasks") {
         common::build_runtime()
             .block_on(tasks::run_tasks(&|text| encoding.encode_ordinary(text).len()));
     }

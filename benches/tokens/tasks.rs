@@ -1,4 +1,4 @@
-//! Ten typical tasks, as scripts. A script takes ids only from the outputs that it has read, and its
+//! Typical tasks, as scripts. A script takes ids only from the outputs that it has read, and its
 //! task counts as finished if those outputs, or the workspace, contain the result.
 //!
 //! It measures the toolkit's token cost for a correct sequence of calls, and not any model's accuracy.
@@ -6,10 +6,14 @@
 use chatmcp::{ChatMessage, Client, agent::Toolkit};
 use serde_json::{Value, json};
 
-use crate::workspace::{DAY, HOUR, Workspace};
+use crate::{
+    fixtures::{add_context_fixtures, add_fixtures},
+    workspace::Workspace,
+};
 
 const INSTRUCTIONS: &str = "Answer from the user's Google Chat, using the tools.";
-const QUESTIONS: [&str; 10] = [
+const WRITES: [&str; 3] = ["send_message", "mark_as_read", "add_reaction"];
+const QUESTIONS: [&str; 15] = [
     "Which database did we choose for the ledger, who decided, and what is the link?",
     "What is waiting for my answer, and where?",
     "Reply in the thread about the certificate that I will renew it, and mention Omar Haddad.",
@@ -20,6 +24,11 @@ const QUESTIONS: [&str; 10] = [
     "Tell Dana Levi that I will be ten minutes late.",
     "Who owns the Security space, and what was last said there?",
     "What did Tomasz Kowalski say about the Kafka migration in the last two weeks?",
+    "Which of my promises of the last two weeks are still open?",
+    "What caused the EU outage, and how long did it last?",
+    "What is the message at this link about, and how did it end?",
+    "Summarise what is new in Design, and mark it as read.",
+    "Put a party emoji on the last reply in Hiring.",
 ];
 
 /// The state of one task.
@@ -50,12 +59,14 @@ impl TaskRun<'_> {
 pub async fn run_tasks(count_tokens: &dyn Fn(&str) -> usize) {
     let mut workspace = Workspace::build();
     let decision = add_fixtures(&mut workspace);
+    let proposal = add_context_fixtures(&mut workspace);
     for is_shared in [true, false] {
         let title = if is_shared { "one toolkit" } else { "a new client and toolkit for each" };
-        println!("\nten scripted tasks on 40,000 messages, with {title}");
+        println!("\nscripted tasks on 40,000 messages, with {title}");
         let build_client = || workspace.fake.client(workspace.get_user("Maya Chen"));
-        let build_toolkit = |chat: Client| Toolkit::new(chat).allow(["send_message"]).unwrap();
+        let build_toolkit = |chat: Client| Toolkit::new(chat).allow(WRITES).unwrap();
         let shared = build_toolkit(build_client());
+        workspace.mark_recent_as_unread("Design").await;
         let mut totals = [0; 5];
         for (index, question) in QUESTIONS.into_iter().enumerate() {
             let toolkit = if is_shared { shared.clone() } else { build_toolkit(build_client()) };
@@ -69,7 +80,10 @@ pub async fn run_tasks(count_tokens: &dyn Fn(&str) -> usize) {
                 call_count: 0,
             };
             let previous_request_count = workspace.fake.requests().len();
-            let is_finished = run_script(index, &mut run, &workspace, &decision).await;
+            let is_finished = match index {
+                0..10 => run_script(index, &mut run, &workspace, &decision).await,
+                _ => run_context_script(index, &mut run, &proposal).await,
+            };
             let request_count = workspace.fake.requests().len() - previous_request_count;
             assert!(is_finished, "not finished: {question}");
             println!(
@@ -94,7 +108,6 @@ async fn run_script(
     workspace: &Workspace,
     decision: &ChatMessage,
 ) -> bool {
-    let contains_all = |text: String, parts: &[&str]| parts.iter().all(|part| text.contains(part));
     match index {
         0 => {
             let text = run.search_messages(json!({"keywords": ["ledger", "database"]})).await;
@@ -176,6 +189,39 @@ async fn run_script(
     }
 }
 
+/// The tasks that depend on a hit's context, or on what a write reports.
+async fn run_context_script(index: usize, run: &mut TaskRun<'_>, proposal: &ChatMessage) -> bool {
+    match index {
+        10 => {
+            let filters = json!({"keywords": ["will do"], "sender": "me", "startTime": "14d ago"});
+            let parts = ["refund figures", "Never mind", "candidate", "Reviewed, looks good"];
+            contains_all(run.search_messages(filters).await, &parts)
+        }
+        11 => contains_all(
+            run.search_messages(json!({"keywords": ["outage"]})).await,
+            &["expired on the edge proxy", "omitted here", "94 minutes"],
+        ),
+        12 => contains_all(
+            run.call_tool("list_messages", json!({"conversationId": proposal.permalink()})).await,
+            &["* > Proposal", "payroll", "February 10"],
+        ),
+        13 => contains_all(
+            run.call_tool("mark_as_read", json!({"conversationIds": ["Design"]})).await,
+            &["2 unread messages", "icon set", "font licence"],
+        ),
+        _ => {
+            let arguments = json!({"conversationId": "Hiring", "pageSize": 2});
+            let link = build_link(&run.call_tool("list_messages", arguments).await, "She accepted");
+            let arguments = json!({"messageId": link, "emoji": "🎉"});
+            run.call_tool("add_reaction", arguments).await.contains("Reacted with 🎉 in Hiring")
+        }
+    }
+}
+
+fn contains_all(text: String, parts: &[&str]) -> bool {
+    parts.iter().all(|part| text.contains(part))
+}
+
 /// Builds the link of the message that contains `phrase`, as the tool descriptions specify.
 fn build_link(output: &str, phrase: &str) -> Option<String> {
     let (before, _) = output.split_once(phrase)?;
@@ -184,95 +230,4 @@ fn build_link(output: &str, phrase: &str) -> Option<String> {
     let (space, thread) = (find_last(before, "(spaces/")?, find_last(before, "\nthread ")?);
     let key = find_last(before.lines().last()?, " #").unwrap_or(thread.clone());
     Some(format!("https://chat.google.com/room/{space}/{thread}/{key}"))
-}
-
-/// Returns the message with the decision.
-fn add_fixtures(workspace: &mut Workspace) -> ChatMessage {
-    let (maya, dana, omar, priya) = ("Maya Chen", "Dana Levi", "Omar Haddad", "Priya Nair");
-    let (tomasz, wei, lena) = ("Tomasz Kowalski", "Wei Zhang", "Lena Fischer");
-    let mut add_thread = |conversation, minutes, messages: &[(&str, &str)]| {
-        workspace.add_thread(conversation, minutes, messages)
-    };
-    let mut ledger = add_thread(
-        "Platform",
-        40 * DAY,
-        &[
-            (
-                omar,
-                "Which database should the ledger use? I see Postgres, Spanner and CockroachDB.",
-            ),
-            (wei, "Postgres would need manual sharding within a year."),
-            (lena, "Decision: CockroachDB. It runs in both regions and we can host it ourselves."),
-            (omar, "Good, I will update the design doc."),
-        ],
-    );
-    add_thread(
-        "Data",
-        70 * DAY,
-        &[
-            (priya, "The ledger export still reads from the old database."),
-            (tomasz, "Known, it moves later."),
-        ],
-    );
-    add_thread(
-        "Release",
-        3 * DAY,
-        &[(dana, "@Maya can you sign off on the release notes?"), (maya, "Signed off.")],
-    );
-    add_thread(
-        "Release",
-        9 * HOUR,
-        &[(dana, "@Maya can you approve 4.2.1? It has the retry fix."), (priya, "QA passed.")],
-    );
-    add_thread(omar, 5 * HOUR, &[(omar, "Could you cover my on-call shift on Saturday?")]);
-    add_thread(
-        "Platform",
-        30 * HOUR,
-        &[
-            (wei, "The API certificate expires in six days. Who can renew it?"),
-            (omar, "I have no access."),
-        ],
-    );
-    add_thread(
-        "Incidents",
-        14 * HOUR,
-        &[
-            (omar, "Checkout errors are at 4% since the last deploy. Looking."),
-            (dana, "Starting the rollback to 4.1.3 now."),
-            (dana, "Rollback is done and errors are back to normal."),
-        ],
-    );
-    add_thread("Incidents", 8 * HOUR, &[(tomasz, "Ignore the next alert, it is a pager test.")]);
-    add_thread(
-        "Release",
-        6 * DAY,
-        &[
-            (dana, "Code freeze is on Tuesday the 19th."),
-            (omar, "That is the offsite."),
-            (dana, "Right. Make that Thursday the 21st."),
-        ],
-    );
-    add_thread(priya, 45 * DAY, &[(maya, "Any news about my new laptop?")]);
-    add_thread(priya, 45 * DAY - 20, &[(priya, "Yes, it ships on Friday.")]);
-    add_thread(
-        "Security",
-        20 * DAY,
-        &[(wei, "Here is the threat model for payments: threat-model-v2.pdf")],
-    );
-    add_thread("Security", 20 * HOUR, &[(lena, "Rotation is complete for all signing keys.")]);
-    add_thread("Data", 60 * DAY, &[(tomasz, "The Kafka migration starts next month.")]);
-    add_thread(
-        "Data",
-        10 * DAY,
-        &[(tomasz, "Kafka migration: half of the topics have moved."), (priya, "Nice.")],
-    );
-    add_thread(
-        "Platform",
-        4 * DAY,
-        &[
-            (omar, "Is the migration on track?"),
-            (tomasz, "No, Kafka slips to March because of the audit."),
-        ],
-    );
-    ledger.remove(2)
 }

@@ -1,7 +1,8 @@
-//! A synthetic workspace: 40,000 background messages over a year, and the fixtures that tasks query.
+//! A synthetic workspace: 40,000 background messages over a year, and the means to add more.
 
 use chatmcp::{
-    ChatAttachmentMetadata, ChatMessage, ConversationId, MessageText, ThreadId, User,
+    ChatAttachmentMetadata, ChatMessage, ConversationId, MarkAsUnreadRequest, MessageText,
+    ThreadId, User,
     jiff::{SignedDuration, Timestamp, tz::TimeZone},
     testing::FakeChat,
 };
@@ -79,6 +80,16 @@ impl Workspace {
 
     pub fn get_user(&self, name: &str) -> &User {
         self.users.iter().find(|user| user.display_name == name).unwrap()
+    }
+
+    /// Leaves only the messages since yesterday unread for the first user.
+    pub async fn mark_recent_as_unread(&self, conversation: &str) {
+        let (_, id, _) =
+            self.conversations.iter().find(|(name, ..)| *name == conversation).unwrap();
+        let chat = self.fake.client(&self.users[0]);
+        let yesterday = self.today - SignedDuration::from_mins(DAY);
+        chat.mark_as_read(id).await.unwrap();
+        chat.call(MarkAsUnreadRequest::for_conversation(id, yesterday)).await.unwrap();
     }
 
     /// Posts a thread. It starts `age_minutes` before `today`, with replies at 7-minute intervals.

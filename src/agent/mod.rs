@@ -18,35 +18,43 @@
 //!
 //! [The guide](crate::guide::agents) has a sample.
 //!
-//! - `*` marks a hit. The best hits come with their threads, up to 15 other messages each, or in a
-//!   direct message or group chat with the next five messages.
-//! - A thread is `(whole)`, `(may have more)` or `(its start is not shown)`.
-//! - `#` gives a reply's key, and its link is `https://chat.google.com/room/SPACE/THREAD/KEY`. A
-//!   page of a whole conversation leaves keys out.
+//! - `*` marks a hit. On a search's first page, the best eight threads come with up to 15 other
+//!   messages each: the start, the last ones, and those around each hit. A hit in a direct message or
+//!   a group chat comes with two messages before it and five after.
+//! - A line such as `[3 messages omitted here.]` stands at each gap. A thread is `(whole)` if nothing
+//!   is missing, and `(context not fetched)` if only its hits are shown.
+//! - `list_messages` with a message's link shows that message as a hit, unless its whole thread fits.
+//! - `#` gives a reply's key, and its link is `https://chat.google.com/room/SPACE/THREAD/KEY`.
+//! - A list of members says when it is complete.
 //! - A user or a name that cannot be looked up within 10 s is shown as unknown. So is a space that
 //!   the server leaves out of a list of over 1,000.
 //! - A failure has no header, and says whether to try again.
 //!
+//! # Requests
+//!
+//! [`Toolkit::max_requests_per_call`] bounds the sum of these.
+//!
 //! | Part of a call | Requests |
 //! |---|---|
-//! | An output of `list_messages` | 1 |
-//! | A search | 1, and up to 4 for context; only 2 for context if it also searched for the user |
+//! | An output of `list_messages` or of a search | 1. A search in time order takes about 4, and up to 25 for its oldest hits |
+//! | A search under `only_in` | 1 for each conversation whose hits fit a page, and otherwise up to about 6 |
+//! | A hit's context | 1, and about 5 more if over 50 messages follow it |
 //! | The current user | 2, once. None if the credentials name the user |
-//! | Names | Those of [`get_conversation`](crate::Directory::get_conversation), once an hour |
-//! | A user by name | 2 in five minutes |
-//! | A message's mentions | 1 for each 50 members, up to 1,000 |
+//! | Names | Those of [`get_conversation`](crate::Directory::get_conversation), once an hour, and again for each write |
+//! | A user by name | 2 in five minutes. Under `only_in`, about 20, or 2 for each conversation if that is more |
+//! | A message's mentions | 1 for each 50 members up to the match, and at most 20. None for an hour in a space that proved larger |
+//! | `mark_as_read` | The write, and 3 for each conversation or thread |
 //!
 //! # Page tokens
 //!
-//! A list that stops early gives a `pageToken` of at most 36 characters, to add to the same
+//! A list that stops early gives a `pageToken` of at most 40 characters, to add to the same
 //! arguments. It names the last item shown, or a position inside a long message. So it works on any
 //! replica, never expires, and gives no gap and no repeat while messages arrive.
 //!
 //! Messages in time order continue from that item's time. Hits by relevance, members and spaces must
-//! start again if that item is gone. The toolkit that gave the token reads hits and members from the
-//! item's page, in one or two requests, and any other from the start of the list. The client applies
-//! a time `orderBy` itself, which can take several requests. Past 60 requests for one list, the
-//! model is told to narrow it.
+//! start again if that item is gone or edited, and so must a long message whose shown part has
+//! changed. The toolkit that gave the token reads hits and members from the item's page, in one or
+//! two requests, and any other from the start of the list. The client applies a time `orderBy` itself.
 //!
 //! # Arguments
 //!
@@ -61,9 +69,9 @@
 //! | A time | A date, a time with no offset, `today`, `yesterday` or `3d ago`. A day means its start |
 //! | A conversation | A space's name, a user's email address, a link, or the last segment of its id |
 //! | A thread | A link, or its key beside its conversation. A thread or a message given as the conversation means that thread |
-//! | A user, in a read | Their whole name, or `me` as the sender |
+//! | A user, in a read | Their whole name, a first name that only one known user has, or `me` as the sender |
 //!
-//! Anything else is rejected before any request, and the text gives the right name or form.
+//! A value of any other form is rejected before any request, and the text gives the right one.
 //!
 //! # Writes
 //!
@@ -71,10 +79,12 @@
 //!   again with one.
 //! - Newlines arrive as line breaks, and code is unchanged. `@[Dana Levi]` becomes a mention if
 //!   exactly one member has that name, and otherwise nothing is sent.
-//! - In `mark_as_read`, a conversation that is given beside one of its own threads is not marked.
+//! - In `mark_as_read`, a conversation that is given beside one of its own threads is not marked. The
+//!   count of unread messages comes from a search, so it lacks apps' messages and muted spaces.
 //! - A failure says that nothing was sent, or else that the model must not send again.
 //! - A [`PendingWrite`]'s description shows invisible characters as code points, such as
-//!   `⟨U+200B⟩`.
+//!   `⟨U+200B⟩`. It adds the message's Markdown if that holds something that a reader would not
+//!   see, such as a link's title.
 
 // `dispatch` takes a call through these, in order:
 //
