@@ -60,6 +60,7 @@
 //! | Change notifications | [`NotificationSettings`], [`NotificationSetting`], [`MuteSetting`], [`FollowState`], [`GetNotificationSettingsRequest`], [`UpdateNotificationSettingsRequest`] |
 //! | Ask for approval | [`ApprovalRequest`], [`ApprovalChoice`], [`ApprovalAnswer`], [`SavedRequest`] |
 //! | Handle errors | [`Error`], [`ErrorKind`], [`SignInProblem`] |
+//! | Collect [metrics](guide::production) | [`Attempt`] |
 //! | Call or describe any tool | [`Call`], [`Tool`], [`Effect`], [`Quota`], [`Paged`], [`Page`], [`RawRequest`], [`ToolInfo`], [`Drift`] |
 //!
 //! # Promises
@@ -78,6 +79,7 @@
 //! |---|---|
 //! | `agent` | `agent::Toolkit` and `agent::Transcript`: Chat as [tools for a language model](guide::agents) |
 //! | `blocking` | `blocking::Client`, for synchronous programs |
+//! | `cli` | The command `chatmcp`, which signs in, diagnoses the set-up and [serves an MCP host](guide::hosts) |
 //! | `gcp-auth` | `Credentials::token_provider`, for any provider of the `gcp_auth` crate |
 //! | `oauth` | `OAuthClient`, which signs users in to a web app |
 //! | `login` | `Login`, a browser sign-in for a program on the user's own machine. Enables `oauth` |
@@ -128,6 +130,7 @@ pub use self::{
     auth::{AccessToken, Credentials, Delegation, ServiceAccountKey, SignInProblem},
     client::{Call, Client, ClientBuilder},
     error::{Error, ErrorKind, Result},
+    execution::Attempt,
     lookup::{Directory, LeftUnreadReason, MarkReport},
     model::*,
     pagination::{Cursor, Items, OrderedCursor, OrderedItems, Pages, UnorderedItems},

@@ -2,6 +2,7 @@
 
 use std::{
     fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::{Arc, OnceLock},
 };
 
@@ -74,6 +75,8 @@ pub(super) struct Settings {
     scopes: Option<Vec<String>>,
     /// Where the credentials were found.
     origin: Option<String>,
+    /// A hash of the file or the token that the credentials were made from.
+    source_hash: Option<u64>,
     pub quota_project: Option<String>,
     /// The user, if the program, a file or the sign-in says who it is.
     pub user: Option<User>,
@@ -114,6 +117,23 @@ impl Credentials {
         self.with_settings(|settings| {
             settings.scopes = Some(scopes.into_iter().map(Into::into).collect())
         })
+    }
+
+    /// Whether both are clones of one value, or were made from the same file contents or access
+    /// token and have the same subject and scopes.
+    ///
+    /// A long-running program can read its credentials again, and keep its client and cached token
+    /// unless the user has signed in anew.
+    pub fn has_same_source(&self, other: &Self) -> bool {
+        let (left, right) = (&self.0.settings, &other.0.settings);
+        let is_same_text = left.source_hash.is_some() && left.source_hash == right.source_hash;
+        Arc::ptr_eq(&self.0, &other.0)
+            || (is_same_text && left.subject == right.subject && left.scopes == right.scopes)
+    }
+
+    pub(super) fn with_source_text(self, text: &str) -> Self {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
+        self.with_settings(|settings| settings.source_hash = Some(hash))
     }
 
     pub(super) fn from_source(
@@ -173,7 +193,7 @@ impl Credentials {
         let Settings { kind, subject, origin, .. } = &self.0.settings;
         let mut result = self.validate_as_source();
         if result.is_ok() && *kind == SourceKind::ServiceAccount && subject.is_none() {
-            let hint = "Give the user's email address in CHATMCP_SUBJECT, or to `subject`.";
+            let hint = "Give the user's email address in CHATMCP_SUBJECT. A program can use `Credentials::subject`.";
             result = Err(Error::config("a service account needs a subject").with_hint(hint));
         }
         origin.iter().fold(result, Context::context)

@@ -7,7 +7,10 @@ use std::{
 
 use etcetera::BaseStrategy;
 
-use super::{Credentials, file::format_path};
+use super::{
+    Credentials,
+    file::{check_expanded, format_path},
+};
 use crate::error::{Context, Error, Result};
 
 const FILE_VARIABLE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
@@ -15,6 +18,13 @@ const FILE_VARIABLE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 /// Returns the first credentials found. If those are invalid it fails, and does not fall back to a
 /// later source.
 pub(crate) fn find_credentials() -> Result<Option<Credentials>> {
+    // An unexpanded directory does not exist, so its sign-in would be skipped for another identity.
+    for name in [FILE_VARIABLE, "CHATMCP_CONFIG_DIR", "CLOUDSDK_CONFIG"] {
+        if let Some(path) = read_path_variable(name).filter(|path| !is_present(path)) {
+            check_expanded(name, &path.to_string_lossy())?;
+        }
+    }
+
     let default_paths = [get_saved_sign_in_path(), get_gcloud_path()];
     let credentials = if let Some(token) = read_variable("CHATMCP_ACCESS_TOKEN")? {
         Credentials::access_token(token).with_origin("CHATMCP_ACCESS_TOKEN".to_owned())
@@ -32,7 +42,8 @@ pub(crate) fn find_credentials() -> Result<Option<Credentials>> {
 pub(crate) fn build_not_found_error() -> Error {
     Error::config("no credentials found: set CHATMCP_ACCESS_TOKEN or GOOGLE_APPLICATION_CREDENTIALS, or sign in")
         .with_hint(
-            "Sign in with `chatmcp::Login` (feature `login`) or `gcloud auth application-default login`. \
+            "Sign in with `chatmcp login CLIENT_FILE` or `gcloud auth application-default login`. \
+             A program can use `chatmcp::Login` (feature `login`). \
              The steps are at https://docs.rs/chatmcp/latest/chatmcp/guide/authentication/",
         )
 }
@@ -60,6 +71,7 @@ fn is_present(path: &Path) -> bool {
 pub(crate) fn read_variable(name: &str) -> Result<Option<String>> {
     let Some(value) = env::var_os(name) else { return Ok(None) };
     let text = value.to_str().ok_or_else(|| Error::config(format!("{name} is not Unicode")))?;
+    check_expanded(name, text)?;
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 

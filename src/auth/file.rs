@@ -19,7 +19,7 @@ pub(super) fn load_file<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -
     let text = path.to_string_lossy();
     let text = text.trim_start_matches([' ', '\n', '"', '\'']);
     if ["{", "ya29.", "1//"].iter().any(|prefix| text.starts_with(prefix)) {
-        let hint = "Pass JSON to `from_json`. An access token belongs in CHATMCP_ACCESS_TOKEN.";
+        let hint = "Pass JSON to `Credentials::from_json`. An access token belongs in CHATMCP_ACCESS_TOKEN.";
         return Err(Error::config("the value is JSON or a token, not a path").with_hint(hint));
     }
     let mut bytes = Vec::new();
@@ -101,6 +101,7 @@ impl Fields {
 
 pub(super) fn parse_secret(key: &str, text: &str) -> Result<SecretString> {
     check_not_masked(&format!("`{key}`"), text)?;
+    check_expanded(&format!("`{key}`"), text)?;
     match text.trim() {
         "" => Err(build_missing_field_error(key)),
         text => Ok(text.into()),
@@ -111,7 +112,27 @@ pub(super) fn parse_secret(key: &str, text: &str) -> Result<SecretString> {
 pub(super) fn check_not_masked(name: &str, secret: &str) -> Result<()> {
     if ["...", "…", "***", "•"].iter().any(|mask| secret.contains(mask)) {
         return Err(Error::config(format!("{name} is masked, so it is not the secret itself"))
-            .with_hint("Export it again without masking, or sign in again."));
+            .with_hint("Export it again without masking, or sign in again (`chatmcp login`)."));
+    }
+    Ok(())
+}
+
+/// MCP hosts and service managers may pass `${NAME}`, `$NAME` or `%NAME%` on without expanding it.
+pub(super) fn check_expanded(name: &str, value: &str) -> Result<()> {
+    let is_identifier = |text: &str| {
+        text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    // In a path, the variable is the first component.
+    let head = value.trim().split(['/', '\\']).next().unwrap_or_default();
+    let variable = (head.strip_prefix("$env:").or(head.strip_prefix('$')))
+        .or_else(|| head.strip_prefix('%')?.strip_suffix('%'));
+
+    if value.contains("${") || head.starts_with("$(") || variable.is_some_and(is_identifier) {
+        return Err(Error::config(format!("{name} holds an unexpanded variable, not its value"))
+            .with_hint(
+                "The program that set it does not expand variables. Give the value itself.",
+            ));
     }
     Ok(())
 }

@@ -10,17 +10,27 @@ use crate::model::{User, UserId, UserType, parse_email};
 
 /// The user that a token server's response names. `None` if it has no usable `id_token`.
 pub(super) fn parse_user(response: &Value) -> Option<User> {
-    let payload = response["id_token"].as_str()?.split('.').nth(1)?;
-    let payload = BASE64_URL_SAFE_NO_PAD.decode(payload.trim_end_matches('=')).ok()?;
-    let claims: Value = serde_json::from_slice(&payload).ok()?;
+    let claims = decode_claims(response)?;
     let user_id: UserId = format!("users/{}", claims["sub"].as_str()?).parse().ok()?;
     let mut user = User::new().user_id(user_id).user_type(UserType::Human);
     user.display_name = claims["name"].as_str().unwrap_or_default().into();
     // An email address that Google has not verified may be someone else's.
-    if claims["email_verified"] != false {
+    if claims["email_verified"] == true || claims["email_verified"] == "true" {
         user.email = claims["email"].as_str().and_then(parse_email).unwrap_or_default().into();
     }
     Some(user)
+}
+
+/// The Workspace domain of the user that a token server's response names.
+#[cfg(feature = "oauth")]
+pub(super) fn parse_hosted_domain(response: &Value) -> Option<String> {
+    decode_claims(response)?["hd"].as_str().filter(|domain| !domain.is_empty()).map(str::to_owned)
+}
+
+fn decode_claims(response: &Value) -> Option<Value> {
+    let payload = response["id_token"].as_str()?.split('.').nth(1)?;
+    let payload = BASE64_URL_SAFE_NO_PAD.decode(payload.trim_end_matches('=')).ok()?;
+    serde_json::from_slice(&payload).ok()
 }
 
 #[cfg(test)]

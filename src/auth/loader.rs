@@ -31,7 +31,7 @@ impl Credentials {
     /// [`Config`](crate::ErrorKind::Config) if the text is not JSON, is an unsupported kind of
     /// file, or has a missing or invalid field.
     pub fn from_json(json: &str) -> Result<Self> {
-        parse_credentials(&Fields::parse(json)?)
+        Ok(parse_credentials(&Fields::parse(json)?)?.with_source_text(json))
     }
 }
 
@@ -68,11 +68,11 @@ fn build_unsupported_file_error(fields: &Fields) -> Error {
     let (message, hint) = match fields.get_optional("type") {
         None if fields.get_oauth_client().is_some() => (
             "this is an OAuth client file, which names an app but no user",
-            "Sign in with it first, through `Login` (feature `login`) or `OAuthClient` (`oauth`).",
+            "Sign in with it first: `chatmcp login FILE`. A program can use `chatmcp::Login` or `chatmcp::OAuthClient`.",
         ),
         None if has_token => (
             "this is another library's token file, with no `client_id` or no `refresh_token`",
-            "Add the `client_id` and `client_secret` of its OAuth client, or sign in again.",
+            "Add the `client_id` and `client_secret` of its OAuth client, or sign in again (`chatmcp login`).",
         ),
         Some("external_account" | "external_account_authorized_user") => (
             "the type `external_account` is not supported directly: it is for workload identity",

@@ -10,7 +10,7 @@ use url::Url;
 use super::{
     Credentials, SignInProblem, TokenClient,
     file::{Fields, load_file},
-    id_token::parse_user,
+    id_token::{parse_hosted_domain, parse_user},
     jwt_grant::is_legacy_token_uri,
     sources::OAuthApp,
     token_client::GOOGLE_TOKEN_URI,
@@ -20,7 +20,7 @@ use crate::{
     model::{AsEmail, User, normalize_email},
     retry::Retry,
     runtime::get_runtime_handle,
-    transport::parse_secure_url,
+    transport::{NetworkSettings, parse_secure_url},
     version::Version,
 };
 
@@ -89,6 +89,12 @@ pub struct Grant {
     ///
     /// Store a grant under its `user_id`, because an email address can change its owner.
     pub user: Option<User>,
+    /// The user's Workspace domain, from the ID token's `hd`. `None` for a personal account, and
+    /// unless [`scope::IDENTITY`](crate::scope::IDENTITY) was granted.
+    ///
+    /// To admit only your own organisation, compare this. An email address's suffix does not prove
+    /// membership.
+    pub hosted_domain: Option<String>,
     refresh_token: SecretString,
 }
 
@@ -124,7 +130,6 @@ impl OAuthClient {
         let is_web = file.get_section("installed").is_none();
         let auth_uri = client.get_optional("auth_uri").unwrap_or(GOOGLE_AUTH_URI);
         let redirect_uris = client.get_list("redirect_uris").map(str::to_owned);
-        let [connect_timeout, attempt_timeout] = [10, 30].map(Duration::from_secs);
         Ok(Self {
             app: OAuthApp::from_fields(&client)?,
             auth_uri: parse_secure_url(auth_uri, "`auth_uri`")?,
@@ -133,7 +138,7 @@ impl OAuthClient {
             login_hint: None,
             selects_account: false,
             includes_granted_scopes: false,
-            token_client: TokenClient::new(Retry::default(), connect_timeout, attempt_timeout),
+            token_client: build_token_client(NetworkSettings::default()),
         })
     }
 
@@ -164,13 +169,32 @@ impl OAuthClient {
         Self { includes_granted_scopes, ..self }
     }
 
+    /// Sends this client's own requests, those of [`finish`](Self::finish) and
+    /// [`revoke`](Self::revoke), through a proxy. A user's token is refreshed with the settings of
+    /// the `Client` that uses it. See [`ClientBuilder::proxy`](crate::ClientBuilder::proxy).
+    #[must_use]
+    pub fn proxy(self, url: impl Into<String>) -> Self {
+        let mut network = self.token_client.get_network().clone();
+        network.proxy = Some(url.into().into());
+        Self { token_client: build_token_client(network), ..self }
+    }
+
+    /// Trusts the certificates in `pem` as well as the system's, for this client's own requests.
+    #[must_use]
+    pub fn root_certificate(self, pem: impl AsRef<[u8]>) -> Self {
+        let mut network = self.token_client.get_network().clone();
+        network.root_certificates.push(pem.as_ref().to_vec());
+        Self { token_client: build_token_client(network), ..self }
+    }
+
     /// Returns the URL to redirect the browser to, and a value to keep until it comes back. It
     /// uses no network.
     ///
     /// # Errors
     ///
-    /// It is [`ErrorKind::Config`] if there are no scopes, or if the redirect URI is not one of
-    /// the file's `redirect_uris`, or has not been chosen from several.
+    /// It is [`ErrorKind::Config`] if there are no scopes; if the redirect URI is not one of
+    /// the file's `redirect_uris`, or has not been chosen from several; or if the proxy or a root
+    /// certificate is invalid.
     pub fn start(
         &self,
         scopes: impl IntoIterator<Item: Into<String>>,
@@ -179,6 +203,7 @@ impl OAuthClient {
         if scopes.is_empty() {
             return Err(Error::config("a sign-in needs at least one scope"));
         }
+        self.token_client.get_network().validate()?;
         let redirect_uri = self.select_redirect_uri()?.to_owned();
         parse_secure_url(&redirect_uri, "the redirect URI")?;
         let redirect = RedirectUrl::new(redirect_uri.clone()).map_err(convert_url_error)?;
@@ -247,7 +272,14 @@ impl OAuthClient {
         let user = parse_user(&response);
         let credentials =
             self.credentials(refresh_token).with_settings(|settings| settings.user = user.clone());
-        Ok(Grant { credentials, missing_scopes, user, refresh_token: refresh_token.into() })
+        let hosted_domain = parse_hosted_domain(&response);
+        Ok(Grant {
+            credentials,
+            missing_scopes,
+            user,
+            hosted_domain,
+            refresh_token: refresh_token.into(),
+        })
     }
 
     /// A user's credentials, from the refresh token that their sign-in gave.
@@ -323,6 +355,11 @@ impl PendingSignIn {
         };
         Err(Error::invalid("callback", problem).with_hint("Start again, in the same browser."))
     }
+}
+
+fn build_token_client(network: NetworkSettings) -> TokenClient {
+    let [connect_timeout, attempt_timeout] = [10, 30].map(Duration::from_secs);
+    TokenClient::new(Retry::default(), connect_timeout, attempt_timeout, network)
 }
 
 /// Google reports the scopes `email` and `profile` under longer names.

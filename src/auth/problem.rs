@@ -74,8 +74,12 @@ impl SignInProblem {
         };
         let hint = match self {
             Declined => "Start the sign-in again if they want to allow access.",
-            Expired => "Sign in again. An app in testing mode ends each sign-in after seven days.",
-            SessionPolicy => "Sign in again. The administrator's session policy requires it.",
+            Expired => {
+                "Sign in again (`chatmcp login`). An app in testing mode ends each sign-in after seven days."
+            }
+            SessionPolicy => {
+                "Sign in again (`chatmcp login`). The administrator's session policy requires it."
+            }
             AdminPolicy => "Only the Workspace administrator can allow the app and its scopes.",
             BadClient => "Check that the client still exists and has this secret.",
             MissingRole => "Grant them the role Service Account Token Creator on that account.",

@@ -7,7 +7,10 @@ use reqwest::header::HeaderValue;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
-use super::{file::check_not_masked, id_token::parse_user};
+use super::{
+    file::{check_expanded, check_not_masked},
+    id_token::parse_user,
+};
 use crate::{
     error::{Error, Result},
     model::User,
@@ -73,6 +76,7 @@ impl BearerToken {
         let text = token.secret.expose_secret().trim_start_matches('\u{feff}').trim();
         let text = text.strip_prefix("Bearer ").unwrap_or(text).trim_start();
         check_not_masked("the access token", text)?;
+        check_expanded("the access token", text)?;
         let is_token = !text.is_empty() && text.bytes().all(|b| b.is_ascii_graphic() && b != b'"');
         let (true, Ok(mut header)) = (is_token, HeaderValue::try_from(format!("Bearer {text}")))
         else {

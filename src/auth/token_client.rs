@@ -13,7 +13,7 @@ use crate::{
         ExecutionStatus::NotExecuted, patterns::is_transient_oauth_error, redact::Redactor, *,
     },
     retry::Retry,
-    transport::{ConnectionPools, parse_error_head, read_messages},
+    transport::{ConnectionPools, NetworkSettings, parse_error_head, read_messages},
 };
 
 pub(super) const GOOGLE_TOKEN_URI: &str = "https://oauth2.googleapis.com/token";
@@ -28,9 +28,19 @@ pub(crate) struct TokenClient {
 }
 
 impl TokenClient {
-    pub fn new(retry: Retry, connect_timeout: Duration, attempt_timeout: Duration) -> Self {
-        let pools = Arc::new(ConnectionPools::new(connect_timeout, false));
+    pub fn new(
+        retry: Retry,
+        connect_timeout: Duration,
+        attempt_timeout: Duration,
+        network: NetworkSettings,
+    ) -> Self {
+        let pools = Arc::new(ConnectionPools::new(connect_timeout, false, network));
         Self { pools, retry, attempt_timeout }
+    }
+
+    #[cfg(feature = "oauth")]
+    pub(super) fn get_network(&self) -> &NetworkSettings {
+        &self.pools.network
     }
 
     /// Runs `attempt` under `attempt_timeout`, and again after a transient error. Unless
@@ -83,9 +93,14 @@ pub(super) async fn send_request(request: RequestBuilder, redactor: &Redactor) -
     let attempt = async {
         let response = request.send().await?;
         let head = parse_error_head(&response);
-        let parse = |text: &str| Ok(Some(text.parse::<Value>().unwrap_or_default()));
-        let body = read_messages(response, MAX_BODY_BYTES, parse).await;
-        let body = if head.is_some() { body.unwrap_or_default() } else { body? };
+        let body = match (read_messages(response, MAX_BODY_BYTES, parse_body).await, head.clone()) {
+            (Ok(body), _) => body,
+            (Err(error), None) => return Err(error),
+            (Err(error), Some(mut head)) => {
+                head.is_html |= matches!(error, AttemptError::HtmlResponse);
+                return Err(head.into());
+            }
+        };
         let mut error = ServiceError::from_object(&body["error"]);
         if let Some(code) = body["error"].as_str() {
             let parts = ["error_description", "error_subtype"].map(|key| body[key].as_str());
@@ -99,8 +114,19 @@ pub(super) async fn send_request(request: RequestBuilder, redactor: &Redactor) -
     attempt.await.map_err(|error| classify_error(error, redactor).into())
 }
 
+fn parse_body(text: &str) -> Result<Option<Value>, AttemptError> {
+    if text.trim_start().starts_with('<') {
+        return Err(AttemptError::HtmlResponse);
+    }
+    Ok(Some(text.parse().unwrap_or_default()))
+}
+
 /// An OAuth error code outranks the HTTP status, and Chat's error texts do not apply.
 fn convert_oauth_error(error: Error) -> Error {
+    if error.cause() == Some(Cause::ProxyBlocked) {
+        return error;
+    }
+
     let error = error.with_cause(None);
     let is_rejected = match error.status() {
         Some(status) => (400..500).contains(&status) && !matches!(status, 408 | 429 | 499),

@@ -9,11 +9,14 @@ use crate::{
     approval::{ApprovalAnswer, ApprovalRequest},
     auth::{Credentials, TokenClient, discovery, parse_quota_project},
     error::{Error, Result},
-    execution::{Approver, ExecutionContext, SharedState},
+    execution::{Approver, Attempt, ExecutionContext, Observers, SharedState},
     rate_limit::Pacing,
     retry::Retry,
     runtime::MAX_DURATION,
-    transport::{ConnectionPools, Transport, VersionNegotiator, parse_secure_url},
+    transport::{
+        Application, ConnectionPools, NetworkSettings, Transport, VersionNegotiator,
+        parse_secure_url,
+    },
 };
 
 impl Client {
@@ -54,6 +57,8 @@ pub struct ClientBuilder {
     max_reply_bytes: usize,
     retry: Retry,
     pacing: Pacing,
+    network: NetworkSettings,
+    observers: Observers,
 }
 
 /// A URL as it was given. It may hold a key, so `Debug` shows only its origin and path.
@@ -87,6 +92,8 @@ impl Default for ClientBuilder {
             max_reply_bytes: 32 << 20,
             retry: Retry::default(),
             pacing: Pacing::default(),
+            network: NetworkSettings::default(),
+            observers: Observers::default(),
         }
     }
 }
@@ -197,6 +204,40 @@ impl ClientBuilder {
         Self { http2_only: true, ..self }
     }
 
+    /// Connects through this proxy to the endpoint and to every token server, instead of any in
+    /// `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`. A loopback host never goes through a proxy.
+    ///
+    /// The scheme is `http`, `https`, `socks5` or `socks5h`. The URL may hold a user name and a
+    /// password, which are never printed. See [the production guide](crate::guide::production).
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.network.proxy = Some(url.into().into());
+        self
+    }
+
+    /// Trusts the certificates in `pem` as well as the system's, for the endpoint and for every
+    /// token server. Each call adds to the earlier ones.
+    pub fn root_certificate(mut self, pem: impl AsRef<[u8]>) -> Self {
+        self.network.root_certificates.push(pem.as_ref().to_vec());
+        self
+    }
+
+    /// Names your program in `User-Agent`, as `name/version`, and in MCP's `clientInfo`. Each part
+    /// must be an HTTP token, such as `acme-digest` and `2.1`.
+    pub fn application(mut self, name: impl Into<String>, version: impl Into<String>) -> Self {
+        self.network.application = Some(Application { name: name.into(), version: version.into() });
+        self
+    }
+
+    /// Calls `hook` once for each request that [`Client::request_count`] counts, when the request
+    /// ends or is cancelled. Each call adds to the earlier observers.
+    ///
+    /// `hook` runs inside the call, so it must not block or panic. See
+    /// [the production guide](crate::guide::production).
+    pub fn observer(mut self, hook: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
+        self.observers.add(hook);
+        self
+    }
+
     /// The time allowed to connect. The default is 10 s.
     pub fn connect_timeout(self, timeout: Duration) -> Self {
         Self { connect_timeout: timeout.min(MAX_DURATION), ..self }
@@ -245,7 +286,8 @@ impl ClientBuilder {
     ///
     /// [`Config`](crate::ErrorKind::Config) if the credentials are invalid, or
     /// [`from_env`](Self::from_env) found none and none were set; if a timeout, a pacing rate or
-    /// `max_reply_bytes` is zero; or if the endpoint or the quota project is invalid.
+    /// `max_reply_bytes` is zero; or if the endpoint, the quota project, the proxy, a root
+    /// certificate or the application is invalid.
     pub fn build(self) -> Result<Client> {
         match &self.credentials {
             Some(credentials) => credentials.validate()?,
@@ -264,11 +306,26 @@ impl ClientBuilder {
             }
         }
         let endpoint = parse_secure_url(&self.endpoint.0, "the endpoint")?;
+        self.network.validate()?;
+
         let shared = SharedState {
-            pools: ConnectionPools::new(self.connect_timeout, self.http2_only),
-            transport: Transport::new(endpoint, self.max_reply_bytes),
+            pools: ConnectionPools::new(
+                self.connect_timeout,
+                self.http2_only,
+                self.network.clone(),
+            ),
+            transport: Transport::new(
+                endpoint,
+                self.max_reply_bytes,
+                self.network.application.as_ref(),
+            ),
             negotiator: VersionNegotiator::new(self.plain_protocol),
-            token_client: TokenClient::new(self.retry, self.connect_timeout, self.attempt_timeout),
+            token_client: TokenClient::new(
+                self.retry,
+                self.connect_timeout,
+                self.attempt_timeout,
+                self.network,
+            ),
             pacing: self.pacing,
             rate_limiter: Default::default(),
             retry: self.retry,
@@ -283,6 +340,7 @@ impl ClientBuilder {
             shared: Arc::new(shared),
             credentials: self.credentials,
             approver: self.approver,
+            observers: self.observers,
             request_limits: Arc::default(),
         };
         Ok(Client { context, is_read_only: self.read_only })

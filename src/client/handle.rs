@@ -6,7 +6,7 @@ use crate::{
     approval::{ApprovalAnswer, ApprovalRequest},
     auth::Credentials,
     error::{Error, ErrorKind, Result},
-    execution::{Approver, ExecutionContext},
+    execution::{Approver, Attempt, ExecutionContext},
     rate_limit::DailyLimit,
 };
 
@@ -42,6 +42,15 @@ impl Client {
     {
         let mut client = self.clone();
         client.context.approver = Some(Approver::new(approver));
+        client
+    }
+
+    /// Returns a cheap copy of this client that also reports its requests to `hook`, for example to
+    /// meter one user. See [`ClientBuilder::observer`](crate::ClientBuilder::observer).
+    #[must_use]
+    pub fn with_observer(&self, hook: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
+        let mut client = self.clone();
+        client.context.observers.add(hook);
         client
     }
 
@@ -117,7 +126,8 @@ impl Client {
     }
 
     /// How many requests this client, its clones and its derived clients have made to the endpoint,
-    /// including retries.
+    /// including retries. They all share this count, so use [`with_observer`](Self::with_observer)
+    /// to count one user's requests.
     pub fn request_count(&self) -> u64 {
         self.context.shared.transport.get_request_count()
     }

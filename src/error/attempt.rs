@@ -2,7 +2,12 @@
 
 use std::{io, iter::successors, time::Duration};
 
-use super::{Error, ServiceError, redact::sanitize_line};
+use super::{
+    Error, ServiceError, patterns::is_proxy_authentication_failure, redact::sanitize_line,
+};
+
+pub(super) const PROXY_CREDENTIALS_HINT: &str = "Check the user name and password in the proxy's URL \
+    (HTTPS_PROXY). Basic authentication is supported, and NTLM and Kerberos are not.";
 
 /// Why an attempt gave no result. It may hold private text, so it does not convert to [`Error`].
 #[derive(Debug, thiserror::Error)]
@@ -12,6 +17,8 @@ pub(crate) enum AttemptError {
     /// The client rejected the handshake, for example because of an untrusted certificate.
     #[error("TLS handshake failed: {}", describe_root_cause(.0))]
     Tls(reqwest::Error),
+    #[error("the proxy rejected its credentials, or requires some")]
+    ProxyAuthentication(reqwest::Error),
     #[error("the connection failed before the response was complete: {}", describe_root_cause(.0))]
     Io(reqwest::Error),
     #[error("timed out after {0:.1?} waiting for the response (see attempt_timeout and deadline)")]
@@ -46,13 +53,17 @@ pub(crate) enum AttemptError {
 impl AttemptError {
     /// Whether no connection was made, so that the request counts against no limit.
     pub fn is_unsent(&self) -> bool {
-        matches!(self, Self::Connect(_) | Self::Tls(_))
+        matches!(self, Self::Connect(_) | Self::Tls(_) | Self::ProxyAuthentication(_))
     }
 
     pub(super) fn get_hint(&self) -> Option<&'static str> {
         Some(match self {
             Self::Connect(_) => "Check the network, the URL and any proxy (HTTPS_PROXY).",
-            Self::Tls(_) => "Check the URL and the clock. Trust a proxy's CA with SSL_CERT_FILE.",
+            Self::Tls(_) => {
+                "Check the URL and the clock. Trust a proxy's CA by naming its PEM file in \
+                 SSL_CERT_FILE. A program can also use `ClientBuilder::root_certificate`."
+            }
+            Self::ProxyAuthentication(_) => PROXY_CREDENTIALS_HINT,
             Self::BodyTooLarge { .. } | Self::TooManyValues { .. } => {
                 "Request smaller pages, or raise `ClientBuilder::max_reply_bytes`."
             }
@@ -76,6 +87,9 @@ impl From<reqwest::Error> for AttemptError {
         if !error.is_connect() {
             return Self::Io(error);
         }
+        if is_proxy_authentication_failure(&describe_root_cause(&error)) {
+            return Self::ProxyAuthentication(error);
+        }
         match find_root_cause(&error).downcast_ref() {
             // An alert can report a temporary fault of the server.
             None | Some(rustls::Error::AlertReceived(_)) => Self::Connect(error),
@@ -95,6 +109,6 @@ fn find_root_cause(error: &DynError) -> &DynError {
     chain.last().unwrap_or(error)
 }
 
-fn describe_root_cause(error: &DynError) -> String {
+pub(crate) fn describe_root_cause(error: &DynError) -> String {
     sanitize_line(&find_root_cause(error).to_string())
 }

@@ -4,6 +4,7 @@ use std::ops::Deref;
 
 use super::{
     AttemptError, Cause, Error, ErrorKind, ExecutionStatus, ServiceError,
+    attempt::PROXY_CREDENTIALS_HINT,
     patterns::{self, Diagnosis},
     redact::Redactor,
     service::*,
@@ -40,6 +41,7 @@ pub(crate) fn classify_error(attempt_error: AttemptError, redactor: &Redactor) -
     let is_unsent = attempt_error.is_unsent();
     let hint = attempt_error.get_hint();
     let mut error = match attempt_error {
+        Service(source) if source.is_from_proxy() => classify_proxy_response(&source),
         Service(service_error) => return classify_service_error(*service_error, redactor),
         CheckFailed(mut error) => {
             error.details.server_message = error.server_message().map(|text| redactor.redact(text));
@@ -49,7 +51,7 @@ pub(crate) fn classify_error(attempt_error: AttemptError, redactor: &Redactor) -
             Error::new(ErrorKind::Timeout, message).with_source(source)
         }
         Connect(source) | Io(source) => Error::new(Unavailable, message).with_source(source),
-        Tls(source) => Error::config(message).with_source(source),
+        Tls(source) | ProxyAuthentication(source) => Error::config(message).with_source(source),
         Timeout(_) => Error::new(ErrorKind::Timeout, message),
         TruncatedBody | InvalidGzip(_) => Error::new(Unavailable, message),
         BodyTooLarge { .. } | TooManyValues { .. } => Error::new(ErrorKind::TooLarge, message),
@@ -61,6 +63,21 @@ pub(crate) fn classify_error(attempt_error: AttemptError, redactor: &Redactor) -
         error.details.execution_status = ExecutionStatus::NotExecuted;
     }
     ClassifiedError { error, service_error: None }
+}
+
+fn classify_proxy_response(source: &ServiceError) -> Error {
+    const BLOCKED_HINT: &str = "A proxy or a firewall probably blocks this host. Ask the network's \
+        administrator to allow chatmcp.googleapis.com and oauth2.googleapis.com, and check HTTPS_PROXY.";
+    let mut error = match source.http_status {
+        Some(407) => {
+            Error::config("a proxy requires credentials").with_hint(PROXY_CREDENTIALS_HINT)
+        }
+        _ => Error::config("the request was blocked with an HTML page").with_hint(BLOCKED_HINT),
+    };
+    error.details.cause = Some(Cause::ProxyBlocked);
+    error.details.status = source.http_status;
+    error.details.execution_status = ExecutionStatus::Rejected;
+    error
 }
 
 fn classify_service_error(mut source: ServiceError, redactor: &Redactor) -> ClassifiedError {

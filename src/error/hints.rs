@@ -66,7 +66,9 @@ fn select_hint(error: &Error, scopes: &[&str], is_v1self: bool) -> Option<String
         (Some(ApiDisabled), PermissionDenied | Tool) => {
             "Enable the APIs: gcloud services enable chat.googleapis.com chatmcp.googleapis.com"
         }
-        (Some(MissingScope), PermissionDenied | Tool) => &format!("Sign in again with {scopes}"),
+        (Some(MissingScope), PermissionDenied | Tool) => {
+            &format!("Sign in again (`chatmcp login --allow TOOL`) with {scopes}")
+        }
         (Some(UnknownTool), _) if is_v1self => "/mcp/v1self lacks some tools. Try /mcp/v1.",
         (Some(UnknownTool), _) => {
             "`list_tools` gives this account's tools. If it fails, check the endpoint's URL."
@@ -77,7 +79,9 @@ fn select_hint(error: &Error, scopes: &[&str], is_v1self: bool) -> Option<String
         }
         (_, PermissionDenied) => &checklist,
         (_, Tool) => &format!("If this is a permission error: {checklist}"),
-        (_, Unauthenticated) => "Get a new access token (one lasts an hour), or sign in again.",
+        (_, Unauthenticated) => {
+            "Get a new access token (one lasts an hour), or sign in again (`chatmcp login`)."
+        }
         (_, ApprovalRequired) if is_v1self => USE_V1,
         (_, ApprovalRequired) => "Approvals need MCP 2026-07-28. Do not set `plain_protocol`.",
         (_, ApprovalDenied) => "Do not repeat the call unless the user asks for it.",

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The client or a credentials file is misconfigured, or the TLS handshake is rejected.
+    /// The client or a credentials file is misconfigured, the TLS handshake is rejected, or a proxy
+    /// blocks the request.
     Config,
     /// The request breaks a rule, as checked here or by the server.
     InvalidRequest,
@@ -80,6 +81,8 @@ pub(crate) enum Cause {
     ServiceUnavailable,
     UnknownTool,
     AlreadyExists,
+    /// A proxy or a firewall responded instead of the server.
+    ProxyBlocked,
 }
 
 impl Cause {

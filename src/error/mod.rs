@@ -13,7 +13,7 @@ pub(crate) mod service;
 pub(crate) mod status;
 
 pub(crate) use self::{
-    attempt::AttemptError,
+    attempt::{AttemptError, describe_root_cause},
     classify::{ClassifiedError, classify_error},
     kind::{Cause, ExecutionStatus},
     public::{BoxError, Context},

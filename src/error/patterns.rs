@@ -160,3 +160,14 @@ pub(crate) fn find_token_error_cause(description: &str) -> Option<TokenErrorCaus
 pub(crate) fn is_transient_oauth_error(code: &str) -> bool {
     matches!(code, "internal_failure" | "server_error" | "temporarily_unavailable")
 }
+
+/// Whether a connection error reports that the proxy rejected the client's credentials. hyper does
+/// not export these error types, so their texts are matched.
+pub(super) fn is_proxy_authentication_failure(root_cause: &str) -> bool {
+    const PHRASES: [&str; 3] = [
+        "proxy authorization required",
+        "credentials not accepted",
+        "server does not support user/pass authentication",
+    ];
+    PHRASES.iter().any(|phrase| root_cause.contains(phrase))
+}

@@ -9,9 +9,10 @@ const MIN_MATCH_BYTES: usize = 12;
 /// How many characters are searched for secrets. Whatever follows is dropped.
 const MAX_SEARCH_CHARS: usize = 64 * 1024;
 
-/// Whether it is a bidirectional control, which can make a line read as something else.
+/// Whether `c` has Unicode's `Bidi_Control` property. Such a character can make a line read as
+/// something else.
 pub(crate) fn is_bidi_control(c: char) -> bool {
-    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Truncates text to one line with no control characters.

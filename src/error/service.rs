@@ -41,6 +41,8 @@ pub(crate) struct ServiceError {
     pub body_status: Option<u16>,
     /// The status is `ALREADY_EXISTS`, which shares HTTP 409 with `ABORTED`.
     pub is_already_exists: bool,
+    /// The body or its `Content-Type` is HTML.
+    pub is_html: bool,
     /// The JSON-RPC error code.
     pub code: Option<i64>,
     pub reason: Option<String>,
@@ -59,7 +61,13 @@ impl ServiceError {
             // Keep only plain text: HTML is noise, and broken JSON may hold users' data.
             let is_plain_text = !text.trim_start().starts_with(['<', '{', '[']);
             let message = is_plain_text.then(|| text.to_owned());
-            return Some(Self { body_format: BodyFormat::NotJson, message, ..Self::default() });
+            let is_html = text.trim_start().starts_with('<');
+            return Some(Self {
+                body_format: BodyFormat::NotJson,
+                message,
+                is_html,
+                ..Self::default()
+            });
         };
         let result = &body["result"];
         if result["isError"] == true {
@@ -101,6 +109,7 @@ impl ServiceError {
             http_status: None,
             body_status: code_status.or_else(|| status::find_by_name(object["status"].as_str()?)),
             is_already_exists: object["status"] == "ALREADY_EXISTS" || object["code"] == 6,
+            is_html: false,
             code,
             reason: reason.or_else(|| to_string(&object["status"])),
             message: to_string(&object["message"]).or_else(|| to_string(object)),
@@ -113,11 +122,22 @@ impl ServiceError {
     /// Adds the status and `Retry-After` of the response that held this error.
     pub fn with_head(self, head: &Self) -> Self {
         let retry_after = self.retry_after.max(head.retry_after);
-        Self { http_status: head.http_status, retry_after, ..self }
+        let is_html = self.is_html || head.is_html;
+        Self { http_status: head.http_status, retry_after, is_html, ..self }
     }
 
     pub fn get_status(&self) -> Option<u16> {
         self.http_status.or(self.body_status)
+    }
+
+    /// Whether a proxy responded instead of the server, whose own rejections are JSON.
+    pub(super) fn is_from_proxy(&self) -> bool {
+        let is_json = matches!(self.body_format, BodyFormat::ErrorObject | BodyFormat::ToolResult);
+        match self.http_status {
+            Some(407) => true,
+            Some(403 | 451) => self.is_html && !is_json,
+            _ => false,
+        }
     }
 
     pub(super) fn has_pre_dispatch_code(&self) -> bool {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use reqwest::header::HeaderValue;
 
-use super::{Approver, send_ledger::SendLedger};
+use super::{Approver, Observers, send_ledger::SendLedger};
 use crate::{
     auth::{Credentials, TokenClient},
     error::{Error, Result},
@@ -19,6 +19,7 @@ pub(crate) struct ExecutionContext {
     pub shared: Arc<SharedState>,
     pub credentials: Option<Credentials>,
     pub approver: Option<Approver>,
+    pub observers: Observers,
     pub request_limits: Arc<RequestLimits>,
 }
 

@@ -9,6 +9,7 @@ mod admission;
 mod context;
 mod deadline;
 mod elicitation;
+mod observer;
 mod operation;
 mod orchestrator;
 pub(crate) mod send_ledger;
@@ -17,10 +18,12 @@ pub(crate) mod send_ledger;
 pub(crate) use self::elicitation::build_approval_required_error;
 #[cfg(feature = "agent")]
 pub(crate) use self::elicitation::check_not_denied;
+pub use self::observer::Attempt;
 pub(crate) use self::{
     admission::get_token_user,
     context::{ExecutionContext, SharedState},
     elicitation::Approver,
+    observer::Observers,
     operation::Operation,
     orchestrator::execute,
 };

@@ -149,8 +149,10 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
         let mut outage_budget = (&shared.outage_retry_budget, 0);
         let mut quota_budget = (credentials.get_quota_retry_budget(), 0);
         let mut retry_count = 0;
+        let earlier_attempt_count = self.state.attempt_count;
         loop {
-            let classified = match self.try_attempt().await? {
+            let is_retry = self.state.attempt_count > earlier_attempt_count;
+            let classified = match self.try_attempt(is_retry).await? {
                 Ok(response) => {
                     for (budget, permit_count) in [outage_budget, quota_budget] {
                         budget.record_success(permit_count);
@@ -200,7 +202,10 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
     }
 
     /// Admits and sends one request. The outer error is from admission, and is not retried.
-    async fn try_attempt(&mut self) -> Result<Result<Response<Outcome<R>>, ClassifiedError>> {
+    async fn try_attempt(
+        &mut self,
+        is_retry: bool,
+    ) -> Result<Result<Response<Outcome<R>>, ClassifiedError>> {
         let Self { context, operation, format, deadline, version, state } = self;
         let shared = &*context.shared;
         state.status = None;
@@ -222,20 +227,25 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
             });
         }
 
-        let result =
-            match shared.transport.send(&client, request, headers, format, timeout_at).await {
-                Ok(response) => {
-                    state.status = Some(response.status);
-                    shared.negotiator.confirm_version(*version);
-                    Ok(response)
+        let mut guard = context.observers.start_attempt(operation.method.get_label(), is_retry);
+        let on_status = |status| guard.iter_mut().for_each(|guard| guard.set_status(status));
+        let result = match shared
+            .transport
+            .send(&client, request, headers, format, timeout_at, on_status)
+            .await
+        {
+            Ok(response) => {
+                state.status = Some(response.status);
+                shared.negotiator.confirm_version(*version);
+                Ok(response)
+            }
+            Err(attempt_error) => {
+                if attempt_error.is_unsent() {
+                    admission.refund(&shared.rate_limiter);
                 }
-                Err(attempt_error) => {
-                    if attempt_error.is_unsent() {
-                        admission.refund(&shared.rate_limiter);
-                    }
-                    Err(self.record_attempt_error(attempt_error))
-                }
-            };
+                Err(self.record_attempt_error(attempt_error))
+            }
+        };
 
         let is_complete = matches!(result, Ok(Response { data: Outcome::Complete(_), .. }));
         if let Some(tracker) = &mut self.operation.send_tracker
@@ -243,6 +253,10 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
             && !self.state.may_have_run
         {
             tracker.discard_attempt();
+        }
+        if let Some(guard) = guard {
+            let error_kind = result.as_ref().err().map(|error| error.kind());
+            guard.finish(error_kind, result.is_ok() && !is_complete);
         }
         Ok(result)
     }

@@ -32,6 +32,8 @@ pub(super) struct TokenIssuer {
     pub delegated_scopes: Option<Vec<String>>,
     pub lacks_signing_role: bool,
     pub deleted_users: HashSet<usize>,
+    /// The Workspace domain of each user index that has one.
+    pub hosted_domains: HashMap<usize, String>,
     /// For each user index, the number of tokens from `get_static_token` that have expired.
     expired_token_counts: HashMap<usize, u64>,
     codes: HashMap<String, (Form, Authorization)>,
@@ -80,10 +82,17 @@ fn expand_scope(scope: &str) -> String {
 }
 
 /// Returns an unsigned ID token with the claims that the granted scopes allow.
-fn build_id_token(user: &User, authorization: &Authorization) -> String {
+fn build_id_token(
+    user: &User,
+    hosted_domain: Option<&String>,
+    authorization: &Authorization,
+) -> String {
     let subject = user.as_ref().trim_start_matches("users/");
     let mut claims =
         json!({"iss": "https://accounts.google.com", "aud": CLIENT_ID, "sub": subject});
+    if let Some(domain) = hosted_domain {
+        claims["hd"] = json!(domain);
+    }
     if authorization.has_scope(&expand_scope("email")) {
         claims["email"] = json!(user.email);
         claims["email_verified"] = json!(true);
@@ -198,7 +207,8 @@ impl TokenIssuer {
         }
         if authorization.has_scope("openid") {
             let user = &workspace.users[authorization.user];
-            response["id_token"] = json!(build_id_token(user, &authorization));
+            let hosted_domain = self.hosted_domains.get(&authorization.user);
+            response["id_token"] = json!(build_id_token(user, hosted_domain, &authorization));
         }
         let token = self.generate_id("access");
         (response["access_token"], response["scope"]) =

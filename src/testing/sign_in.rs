@@ -86,6 +86,15 @@ impl FakeChat {
         self.lock_service().issuer.lacks_signing_role = !is_granted;
     }
 
+    /// Makes `user` a member of a Workspace domain, which a sign-in reports as
+    /// [`Grant::hosted_domain`](crate::Grant::hosted_domain). By default a user has none.
+    #[track_caller]
+    pub fn set_hosted_domain(&self, user: &User, domain: &str) {
+        let service = &mut *self.lock_service();
+        let index = service.workspace.get_user_index(user);
+        service.issuer.hosted_domains.insert(index, domain.to_owned());
+    }
+
     /// Deletes the account of `user`, so that no token is issued or accepted for it. Its messages
     /// remain.
     #[track_caller]

@@ -5,15 +5,19 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use jiff::Timestamp;
 use reqwest::header::{DATE, HeaderMap};
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::{Outcome, Request, ResultFormat, decode::Decoder, response::*};
+use super::{
+    Application, Outcome, Request, ResultFormat, decode::Decoder, request::build_meta, response::*,
+};
 use crate::error::{AttemptError, ServiceError};
 
 pub(crate) struct Transport {
     pub endpoint: Url,
     max_body_bytes: usize,
+    meta: Option<Box<RawValue>>,
     request_count: AtomicU64,
 }
 
@@ -32,8 +36,9 @@ pub(crate) struct Timing {
 }
 
 impl Transport {
-    pub fn new(endpoint: Url, max_body_bytes: usize) -> Self {
-        Self { endpoint, max_body_bytes, request_count: AtomicU64::new(0) }
+    pub fn new(endpoint: Url, max_body_bytes: usize, application: Option<&Application>) -> Self {
+        let meta = build_meta(application);
+        Self { endpoint, max_body_bytes, meta, request_count: AtomicU64::new(0) }
     }
 
     pub fn get_request_count(&self) -> u64 {
@@ -41,6 +46,7 @@ impl Transport {
     }
 
     /// Makes one POST, adding to the caller's `headers`, and reads its response by `deadline`.
+    /// `on_status` gets the HTTP status as soon as the headers arrive.
     pub async fn send<R: DeserializeOwned>(
         &self,
         client: &reqwest::Client,
@@ -48,18 +54,20 @@ impl Transport {
         mut headers: HeaderMap,
         format: &ResultFormat<R>,
         deadline: Instant,
+        on_status: impl FnOnce(u16),
     ) -> Result<Response<Outcome<R>>, AttemptError> {
         let id = self.request_count.fetch_add(1, Relaxed) + 1;
         request.add_headers(&mut headers);
         let mut http_request = reqwest::Request::new(reqwest::Method::POST, self.endpoint.clone());
         *http_request.headers_mut() = headers;
-        *http_request.body_mut() = Some(request.encode_body(id).into());
+        *http_request.body_mut() = Some(request.encode_body(id, self.meta.as_deref()).into());
 
         let sent = Instant::now();
         let timed_out = |_| AttemptError::Timeout(deadline - sent);
         let response =
             timeout_at(deadline, client.execute(http_request)).await.map_err(timed_out)??;
         let status = response.status().as_u16();
+        on_status(status);
         tracing::debug!(
             name: "reply",
             target: "chatmcp",

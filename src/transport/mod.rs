@@ -5,6 +5,7 @@ mod decode;
 mod density;
 mod endpoint;
 mod gzip;
+mod network;
 mod pool;
 mod protocol_version;
 mod request;
@@ -13,6 +14,7 @@ mod response;
 pub(crate) use self::{
     decode::{Outcome, ResultFormat},
     endpoint::{Response, Timing, Transport},
+    network::{Application, NetworkSettings},
     pool::{ConnectionPools, parse_secure_url},
     protocol_version::{ProtocolVersion, VersionNegotiator},
     request::{Continuation, Method, Request},

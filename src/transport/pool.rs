@@ -1,12 +1,13 @@
 //! HTTP clients for requests that carry a secret. They follow no redirects.
 
-use std::{sync::Mutex, time::Duration};
+use std::{env, sync::Mutex, time::Duration};
 
 use tokio::runtime;
 use url::{Host, Url};
 
+use super::NetworkSettings;
 use crate::{
-    error::{Error, Result},
+    error::{Error, Result, describe_root_cause},
     runtime::{Task, get_runtime_handle, lock},
 };
 
@@ -17,6 +18,7 @@ use crate::{
 pub(crate) struct ConnectionPools {
     connect_timeout: Duration,
     http2_only: bool,
+    pub network: NetworkSettings,
     pools: Mutex<Vec<Pool>>,
 }
 
@@ -35,8 +37,8 @@ enum Route {
 }
 
 impl ConnectionPools {
-    pub fn new(connect_timeout: Duration, http2_only: bool) -> Self {
-        Self { connect_timeout, http2_only, pools: Mutex::default() }
+    pub fn new(connect_timeout: Duration, http2_only: bool, network: NetworkSettings) -> Self {
+        Self { connect_timeout, http2_only, network, pools: Mutex::default() }
     }
 
     /// Returns the current runtime's client for a URL that [`parse_secure_url`] accepted.
@@ -61,8 +63,8 @@ impl ConnectionPools {
 
     fn build_client(&self, route: Route) -> Result<reqwest::Client> {
         let mut builder = reqwest::Client::builder()
-            // Google compresses a response only for a user agent that holds the word `gzip`.
-            .user_agent(concat!("chatmcp/", env!("CARGO_PKG_VERSION"), " (gzip)"))
+            .user_agent(self.network.build_user_agent())
+            .tls_certs_merge(self.network.parse_root_certificates()?)
             // `gzip.rs` decompresses, even if another crate turns on reqwest's feature.
             .no_gzip()
             .connect_timeout(self.connect_timeout)
@@ -74,14 +76,29 @@ impl ConnectionPools {
             builder = builder.http2_prior_knowledge();
         }
         builder = match route {
-            Route::Remote => builder,
+            Route::Remote => match self.network.select_proxy()? {
+                Some(proxy) => builder.proxy(proxy),
+                None => builder,
+            },
             Route::LoopbackTls => builder.no_proxy(),
             // Loading the system's certificates is most of the cost of a client.
             Route::LoopbackPlain => builder.no_proxy().tls_certs_only([]),
         };
-        let build_error = |error| Error::config("cannot build the HTTP client").with_source(error);
-        builder.build().map_err(build_error)
+        builder.build().map_err(convert_build_error)
     }
+}
+
+/// Every other setting is validated first, so only loading the system's certificates can fail.
+fn convert_build_error(error: reqwest::Error) -> Error {
+    let message = format!("cannot set up TLS: {}", describe_root_cause(&error));
+    let hint = if ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|name| env::var_os(name).is_some()) {
+        "SSL_CERT_FILE and SSL_CERT_DIR replace the system's certificates, and must name readable \
+         PEM files. Convert a DER file with `openssl x509 -inform der -in FILE`."
+    } else {
+        "Install the system's certificates (the package `ca-certificates`), or set SSL_CERT_FILE \
+         to a PEM file."
+    };
+    Error::config(message).with_hint(hint).with_source(error)
 }
 
 /// Parses a URL that a secret will be sent to. `setting` names it in errors.

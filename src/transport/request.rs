@@ -1,22 +1,25 @@
 //! A JSON-RPC request, as headers and a body.
 
-use std::sync::LazyLock;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::ProtocolVersion;
+use super::{Application, ProtocolVersion};
 
-static META: LazyLock<Option<Box<RawValue>>> = LazyLock::new(|| {
+/// The `_meta` of each request in the current protocol version.
+pub(super) fn build_meta(application: Option<&Application>) -> Option<Box<RawValue>> {
+    let (name, version) = match application {
+        Some(Application { name, version }) => (name.as_str(), version.as_str()),
+        None => ("chatmcp", env!("CARGO_PKG_VERSION")),
+    };
     serde_json::value::to_raw_value(&json!({
         "io.modelcontextprotocol/protocolVersion": ProtocolVersion::CURRENT.as_str(),
-        "io.modelcontextprotocol/clientInfo": {"name": "chatmcp", "version": env!("CARGO_PKG_VERSION")},
+        "io.modelcontextprotocol/clientInfo": {"name": name, "version": version},
         "io.modelcontextprotocol/clientCapabilities": {"elicitation": {"form": {}}},
     }))
     .ok()
-});
+}
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(untagged)]
@@ -93,7 +96,7 @@ impl Request<'_> {
         }
     }
 
-    pub(super) fn encode_body(self, id: u64) -> String {
+    pub(super) fn encode_body(self, id: u64, meta: Option<&RawValue>) -> String {
         #[derive(Serialize)]
         struct Params<'a> {
             #[serde(flatten)]
@@ -105,7 +108,7 @@ impl Request<'_> {
         }
 
         let Self { method, continuation, version } = self;
-        let meta = if version == ProtocolVersion::CURRENT { META.as_deref() } else { None };
+        let meta = meta.filter(|_| version == ProtocolVersion::CURRENT);
         let params = Params { method, continuation, meta };
         // Strings and JSON values always serialise.
         let params = serde_json::to_string(&params).unwrap_or_default();

@@ -15,6 +15,7 @@ pub(crate) fn parse_error_head(response: &Response) -> Option<ServiceError> {
     (!response.status().is_success()).then(|| ServiceError {
         http_status: Some(response.status().as_u16()),
         retry_after: parse_retry_after(response.headers()),
+        is_html: has_header_prefix(response, CONTENT_TYPE, "text/html"),
         ..ServiceError::default()
     })
 }

@@ -127,6 +127,18 @@ impl Login {
         Self { path: Some(path.into()), ..self }
     }
 
+    /// Reaches the token server through this proxy. See [`OAuthClient::proxy`].
+    #[must_use]
+    pub fn proxy(self, url: impl Into<String>) -> Self {
+        Self { client: self.client.proxy(url), ..self }
+    }
+
+    /// Trusts the certificates in `pem` as well as the system's, for the token server.
+    #[must_use]
+    pub fn root_certificate(self, pem: impl AsRef<[u8]>) -> Self {
+        Self { client: self.client.root_certificate(pem), ..self }
+    }
+
     /// Prints the URL on standard error, tries to open a browser, and waits for the user.
     ///
     /// # Errors

@@ -5,9 +5,10 @@ use crate::auth::{AccessToken, BearerToken, Credentials, token_source::*};
 impl Credentials {
     /// A token that you already have. It cannot be refreshed, and Google's tokens last about an hour.
     pub fn access_token(token: impl Into<String>) -> Self {
-        let token = AccessToken::new(token);
+        let text = token.into();
+        let token = AccessToken::new(&text);
         let source = BearerToken::new(&token).map(|_| token);
-        Self::from_source(SourceKind::Static, "an access token", source)
+        Self::from_source(SourceKind::Static, "an access token", source).with_source_text(&text)
     }
 }
 
