@@ -180,7 +180,7 @@ async fn delegation_accepts_any_source_and_validates_settings_at_build() {
 fn from_env_accepts_impersonation_file_with_subject() {
     let (fixture, home) = (Fixture::with_messages(1), tempfile::TempDir::new().unwrap());
     std::fs::write(home.path().join("adc.json"), fixture.fake.impersonation_file()).unwrap();
-    let mut doctor = build_example_command("doctor", home.path());
+    let mut doctor = build_cli_command("doctor", home.path());
     doctor
         .env("GOOGLE_APPLICATION_CREDENTIALS", "adc.json")
         .env("CHATMCP_ENDPOINT", fixture.fake.endpoint());

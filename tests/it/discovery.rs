@@ -1,4 +1,4 @@
-//! Credential discovery by `from_env`, tested by running the `doctor` example in an isolated
+//! Credential discovery by `from_env`, tested by running `chatmcp doctor` in an isolated
 //! environment.
 
 use std::{fs, path::Path};
@@ -53,7 +53,7 @@ impl TestEnvironment {
     /// Runs `doctor` with `variables`. Returns the access token that it sent, or its output if it
     /// sent none.
     async fn discover_token(&self, variables: &[(&str, &str)]) -> Result<String, String> {
-        let mut doctor = build_example_command("doctor", self.home.path());
+        let mut doctor = build_cli_command("doctor", self.home.path());
         doctor.env("CHATMCP_ENDPOINT", &self.chat_server.url).envs(variables.iter().copied());
         let initial_request_count = self.chat_server.get_request_count();
         let (succeeded, report, _) =

@@ -25,7 +25,7 @@ const READS: [&str; 5] = [
 
 fn run_doctor(endpoint: &str, token: &str, args: &[&str]) -> String {
     let home = TempDir::new().unwrap();
-    let mut command = build_example_command("doctor", home.path());
+    let mut command = build_cli_command("doctor", home.path());
     command.args(args).env("CHATMCP_ENDPOINT", endpoint).env("CHATMCP_ACCESS_TOKEN", token);
     let (succeeded, stdout, stderr) = parse_output(command.output());
     assert!(succeeded && stderr.is_empty(), "{stderr}");

@@ -23,7 +23,10 @@ impl ExampleRunner {
 
     fn build_command(&self, name: &str, args: &[&str]) -> Command {
         let Fixture { fake, dana, .. } = &self.fixture;
-        let mut command = build_example_command(name, self.home.path());
+        let mut command = match name {
+            "doctor" => build_cli_command(name, self.home.path()),
+            _ => build_example_command(name, self.home.path()),
+        };
         command
             .args(args)
             .env("CHATMCP_ENDPOINT", fake.endpoint())

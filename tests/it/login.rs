@@ -128,7 +128,7 @@ async fn wrong_state_denial_or_missing_refresh_token_saves_no_file() {
     }
 }
 
-/// Runs the `login` example with `flags` to completion. Returns the scopes that it requested.
+/// Runs `chatmcp login` with `flags` to completion. Returns the scopes that it requested.
 async fn run_login_example(home: &TempDir, flags: &[&str]) -> String {
     use tokio::io::AsyncBufReadExt;
 
@@ -138,7 +138,7 @@ async fn run_login_example(home: &TempDir, flags: &[&str]) -> String {
     .await;
     fs::write(home.path().join("client.json"), build_client_file(&token_server.url).to_string())
         .unwrap();
-    let mut command = tokio::process::Command::from(build_example_command("login", home.path()));
+    let mut command = tokio::process::Command::from(build_cli_command("login", home.path()));
     let mut child = command
         .args(["client.json", "--no-browser"])
         .args(flags)
@@ -200,7 +200,7 @@ async fn web_client_requires_registered_loopback_redirect_uri() {
 fn login_example_in_demo_mode_writes_no_file() {
     let home = TempDir::new().unwrap();
     let (succeeded, _, stderr) =
-        parse_output(build_example_command("login", home.path()).arg("--demo").output());
+        parse_output(build_cli_command("login", home.path()).arg("--demo").output());
     assert!(succeeded && stderr.contains("user is maya@example.com"), "{stderr}");
     assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
 }

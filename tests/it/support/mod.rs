@@ -197,6 +197,17 @@ pub fn build_example_command(name: &str, home: &Path) -> Command {
         program.exists(),
         "run `cargo test` with no target filter, so that it builds the examples"
     );
+    build_isolated_command(&program, home)
+}
+
+/// Like [`build_example_command`], for a subcommand of `chatmcp`.
+pub fn build_cli_command(subcommand: &str, home: &Path) -> Command {
+    let mut command = build_isolated_command(Path::new(env!("CARGO_BIN_EXE_chatmcp")), home);
+    command.arg(subcommand);
+    command
+}
+
+fn build_isolated_command(program: &Path, home: &Path) -> Command {
     let mut command = Command::new(program);
     command
         .env_clear()

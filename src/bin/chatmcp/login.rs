@@ -1,15 +1,14 @@
-//! Signs in through the browser, for the other examples and for `Client::from_env`.
-
-mod common;
+//! `chatmcp login`: signs in through the browser, for the other commands and `Client::from_env`.
 
 use std::path::PathBuf;
 
 use chatmcp::{Client, Login, SignIn, scope, testing::FakeChat};
-use common::{Result, terminal};
 
-/// Sign in to Google Chat and save the sign-in. docs/authentication.md has the set-up.
-#[derive(clap::Parser)]
-struct Args {
+use crate::{Result, terminal};
+
+/// Sign in to Google Chat and save the sign-in
+#[derive(clap::Args)]
+pub struct Args {
     /// The OAuth client file from the Cloud console
     #[arg(required_unless_present = "demo", conflicts_with = "demo")]
     client_file: Option<PathBuf>,
@@ -30,11 +29,7 @@ struct Args {
     demo: bool,
 }
 
-fn main() -> std::process::ExitCode {
-    common::run_main(sign_in)
-}
-
-async fn sign_in(args: Args) -> Result {
+pub async fn sign_in(args: Args) -> Result {
     let mut scopes = if args.write { scope::ALL.to_vec() } else { scope::READ_ONLY.to_vec() };
     for required in scope::get_required_scopes(&args.allow)? {
         if !scopes.contains(&required) {

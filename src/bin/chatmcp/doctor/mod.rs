@@ -1,43 +1,34 @@
-//! Checks the set-up, and says how to fix what fails.
+//! `chatmcp doctor`: checks the set-up, and says how to fix what fails.
 //!
 //! With `--report`, it probes what is not known about the service and prints Markdown for a bug
 //! report.
 
-#[path = "doctor/bodies.rs"]
 mod bodies;
-mod common;
-#[path = "doctor/drift.rs"]
 mod drift;
-#[path = "doctor/model.rs"]
 mod model;
-#[path = "doctor/names.rs"]
 mod names;
-#[path = "doctor/page_tokens.rs"]
 mod page_tokens;
-#[path = "doctor/protocol.rs"]
 mod protocol;
-#[path = "doctor/reader.rs"]
 mod reader;
-#[path = "doctor/report.rs"]
 mod report;
-#[path = "doctor/shapes.rs"]
 mod shapes;
-#[path = "doctor/verdicts.rs"]
 mod verdicts;
 
 use std::io::{self, Write};
 
-use chatmcp::{Drift, ErrorKind, Retry, SearchMessagesRequest, SearchParameters};
-use common::{Connection, Result, terminal};
+use chatmcp::{ClientBuilder, Drift, ErrorKind, Retry, SearchMessagesRequest, SearchParameters};
 
-/// Show which credentials are found, make one read, and compare the server's tools with this crate.
-#[derive(clap::Parser)]
-struct Args {
+use crate::{Result, connection::Connection, terminal};
+
+/// Show which credentials are found, make one read, and compare the server's tools with this crate
+#[derive(clap::Args)]
+pub struct Args {
     /// Make at most 21 reads, and print how the server behaves as Markdown with nothing private
     #[arg(long)]
     report: bool,
-    #[command(flatten)]
-    connection: Connection,
+    /// Use an invented workspace instead of Google Chat
+    #[arg(long)]
+    demo: bool,
 }
 
 const ACCESS_CHECKLIST: [&str; 4] = [
@@ -47,29 +38,22 @@ const ACCESS_CHECKLIST: [&str; 4] = [
     "any administrator's policy allows the app",
 ];
 
-fn main() -> std::process::ExitCode {
-    common::run_main(
-        async |args: Args| {
-            if args.report { print_report(args).await } else { run_checks(args).await }
-        },
-    )
+pub async fn diagnose_setup(args: Args) -> Result {
+    let connection = Connection::new(args.demo);
+    if args.report { print_report(&connection).await } else { run_checks(&connection).await }
 }
 
-async fn print_report(args: Args) -> Result {
-    let (builder, _) = args.connection.create_builder()?;
+async fn print_report(connection: &Connection) -> Result {
     // Retries of one failing probe would use up the requests of the others.
-    let chat = builder.retry(Retry::off()).build()?;
+    let chat = connection.create_builder()?.retry(Retry::off()).build()?;
     Ok(io::stdout().write_all(report::build_report(&chat).await.as_bytes())?)
 }
 
-async fn run_checks(args: Args) -> Result {
-    let chat = match args.connection.build_client() {
-        Ok((chat, _)) => chat,
+async fn run_checks(connection: &Connection) -> Result {
+    let chat = match connection.create_builder().and_then(ClientBuilder::build) {
+        Ok(chat) => chat,
         Err(error) => {
-            print_failed_check(
-                "credentials",
-                error.downcast_ref().ok_or_else(|| error.to_string())?,
-            )?;
+            print_failed_check("credentials", &error)?;
             return Err("no usable credentials".into());
         }
     };
@@ -83,12 +67,15 @@ async fn run_checks(args: Args) -> Result {
     let read = chat
         .search_messages(SearchMessagesRequest::new(SearchParameters::new()).page_size(1))
         .await;
+    let read = match read {
+        Ok(page) => Ok(format!("asked for one message and got {}", page.messages.len())),
+        Err(error) if error.approval_request().is_some() => {
+            Ok("the sign-in is accepted, and a policy asks for your approval of reads".to_owned())
+        }
+        Err(error) => Err(error),
+    };
     match &read {
-        Ok(page) => print_check(
-            "ok",
-            "search",
-            format!("asked for one message and got {}", page.messages.len()),
-        )?,
+        Ok(text) => print_check("ok", "search", text)?,
         Err(error) => print_failed_check("search", error)?,
     }
 
@@ -119,7 +106,7 @@ fn print_check(mark: &str, check: &str, text: impl AsRef<str>) -> io::Result<()>
 
 fn print_failed_check(check: &str, error: &chatmcp::Error) -> io::Result<()> {
     print_check("FAIL", check, error.to_string())?;
-    error.hint().into_iter().try_for_each(|hint| print_check("", "", hint))?;
+    terminal::format_hint(error).into_iter().try_for_each(|hint| print_check("", "", hint))?;
     if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Tool) {
         ACCESS_CHECKLIST.iter().try_for_each(|item| print_check("", "", format!("[ ] {item}")))?;
     }
