@@ -100,7 +100,7 @@ async fn invalid_membership_change_is_rejected_before_io() {
     let two_emails = "a@example.com, b@example.com";
     assert_invalid(AddMembershipRequest::for_user(&space, two_emails), "memberEmail: expected")
         .await;
-    assert_invalid(AddMembershipRequest::for_group(&space, ""), "groupEmail: expected").await;
+    assert_invalid(AddMembershipRequest::for_group(&space, ""), "groupEmail: is blank").await;
     assert_invalid(AddMembershipRequest::for_user(Conversation::new(), email), "conversationId")
         .await;
     assert_invalid(RemoveMembershipRequest::by_email(&space, "Dana"), "memberEmail: expected")
