@@ -313,6 +313,12 @@ impl OAuthClient {
         }
     }
 
+    /// Fails if the proxy or the certificates for the token server are unusable. It sends nothing.
+    #[cfg(feature = "login")]
+    pub(super) fn check_http_client(&self) -> Result<()> {
+        self.token_client.build_post(&self.app.token_uri).map(drop)
+    }
+
     fn select_redirect_uri(&self) -> Result<&str> {
         let problem = match (&self.redirect_uri, self.registered_uris.as_deref()) {
             (Some(chosen), None) | (None, Some([chosen])) => return Ok(chosen),

@@ -463,3 +463,16 @@ async fn no_key_value_header_or_error_from_a_server_is_printed() {
     assert_contains(&report, "a response was not a JSON object");
     assert_unmarked(&report);
 }
+
+#[test]
+fn doctor_accepts_a_search_that_needs_approval() {
+    let Fixture { fake, dana, .. } = Fixture::with_messages(0);
+    fake.require_approval("search_messages");
+    let mut doctor = build_cli_command("doctor", &std::env::temp_dir());
+    doctor
+        .env("CHATMCP_ENDPOINT", fake.endpoint())
+        .env("CHATMCP_ACCESS_TOKEN", fake.access_token(&dana));
+
+    let (succeeded, report, _) = parse_output(doctor.output());
+    assert!(succeeded && report.contains("asks for your approval"), "{report}");
+}

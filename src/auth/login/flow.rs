@@ -158,7 +158,8 @@ impl Login {
     /// # Errors
     ///
     /// [`Config`](crate::ErrorKind::Config) if the sign-in's directory is not writable, the port
-    /// cannot be opened, a web client has no loopback redirect URI, or there are no scopes.
+    /// cannot be opened, a web client has no loopback redirect URI, there are no scopes, or the
+    /// proxy or the certificates are unusable.
     pub async fn start(self) -> Result<PendingLogin> {
         get_runtime_handle()?;
         let path = self.path.clone().or_else(get_saved_sign_in_path);
@@ -166,6 +167,7 @@ impl Login {
             .ok_or_else(|| Error::config("no home directory to save in: set CHATMCP_CONFIG_DIR"))?;
         // Fail now, not after the user has signed in.
         create_temporary_file(&path).map_err(|error| build_save_error(&path, &error))?;
+        self.client.check_http_client()?;
 
         let registered = self.find_loopback_uri()?;
         let socket_address = registered

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use self::proxy::{ENDPOINT, Proxy, TOKEN_ORIGIN};
 use crate::support::{
     mock_server::{MockResponse, MockServer, search_with_response},
-    oauth::{build_user_credentials, build_user_file, start_token_server},
+    oauth::{build_client_file, build_user_credentials, build_user_file, start_token_server},
     *,
 };
 
@@ -191,6 +191,18 @@ async fn invalid_proxy_variable_is_named_and_not_quoted() {
     let (succeeded, report) = run_doctor(&fixture, &proxy, &[("HTTPS_PROXY", &url)]).await;
     assert_contains(&report, "HTTPS_PROXY is not a valid proxy URL");
     assert!(!succeeded && !report.contains(PASSWORD), "{report}");
+}
+
+#[tokio::test]
+async fn login_reports_an_invalid_proxy_variable_before_the_user_signs_in() {
+    let home = TempDir::new().unwrap();
+    let file = build_client_file(TOKEN_ORIGIN).to_string();
+    std::fs::write(home.path().join("client.json"), file).unwrap();
+    let mut login = tokio::process::Command::from(build_cli_command("login", home.path()));
+    login.args(["client.json", "--no-browser"]).env("HTTPS_PROXY", "ftp://127.0.0.1:1");
+
+    let output = tokio::time::timeout(ms(20_000), login.kill_on_drop(true).output()).await;
+    assert_contains(parse_output(output.unwrap()).2, "error: HTTPS_PROXY is not a valid proxy URL");
 }
 
 #[cfg(target_os = "linux")]

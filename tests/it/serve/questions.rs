@@ -76,6 +76,17 @@ async fn approval_is_asked_at_every_request_of_a_read_and_of_its_lookups() {
 }
 
 #[tokio::test]
+async fn dismissed_approval_of_a_lookup_is_asked_again_by_the_next_call() {
+    let fixture = Fixture::with_messages(1);
+    fixture.fake.require_approval("search_conversations");
+    let host = Host::with_responses(&["cancel", "ALLOW_ONCE"]);
+    let server = host.connect(&fixture, Protocol::Current, &[]).await;
+
+    assert_contains(server.call_tool(build_list_call()).await.unwrap_err(), "dismissed");
+    server.call_tool(build_list_call()).await.unwrap();
+}
+
+#[tokio::test]
 async fn declined_optional_lookup_leaves_the_read_successful() {
     let fixture = Fixture::with_messages(1);
     fixture.fake.require_approval("search_conversations");
