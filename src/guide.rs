@@ -15,8 +15,14 @@ pub mod authentication {}
 #[doc = include_str!("../docs/comparison.md")]
 pub mod comparison {}
 
+#[doc = include_str!("../docs/hosts.md")]
+pub mod hosts {}
+
 #[doc = include_str!("../docs/performance.md")]
 pub mod performance {}
+
+#[doc = include_str!("../docs/production.md")]
+pub mod production {}
 
 #[doc = include_str!("../docs/quota.md")]
 pub mod quota {}
