@@ -25,6 +25,7 @@ const MAX_CACHED_USER_SEARCHES: usize = 32;
 
 /// The result of a search for the user that credentials act as.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "an identity caches at most 32 of these")]
 pub(crate) enum Identification {
     Found(User),
     NoOwnMessage,
