@@ -7,10 +7,13 @@ use std::fmt::Write;
 
 use icu_properties::{
     CodePointSetData,
-    props::{BidiControl, DefaultIgnorableCodePoint, Emoji},
+    props::{DefaultIgnorableCodePoint, Emoji},
 };
 
-use crate::model::{User, UserType, collapse_whitespace};
+use crate::{
+    error::redact::is_bidi_control,
+    model::{User, UserType, collapse_whitespace},
+};
 
 const TRUNCATION_NOTICE: &str = "\n[Cut here: too long.]\n";
 /// For a name or an id.
@@ -27,8 +30,6 @@ const TAG_FLAGS: [&str; 3] = [
 /// Quotes a body, and begins each line but the first with `prefix`. Blank lines and direction marks
 /// are dropped.
 pub(super) fn quote_body(prefix: &str, text: &str) -> String {
-    let is_bidi_control =
-        |c: char| !c.is_ascii() && CodePointSetData::new::<BidiControl>().contains(c);
     let text = text.replace(is_bidi_control, "");
     let lines = text.split(is_line_break).filter(|line| !line.trim().is_empty());
     let lines = Vec::from_iter(lines.map(|line| line.replace(is_control, "\u{fffd}")));

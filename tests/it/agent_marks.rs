@@ -102,6 +102,29 @@ async fn restoration_runs_after_the_call_is_cancelled() {
 }
 
 #[tokio::test]
+async fn call_that_is_cancelled_before_its_write_is_executed_restores_nothing() {
+    let fixture = Fixture::with_messages(2);
+    fixture.fake.require_approval("mark_as_read");
+    let write = defer_write(&build_toolkit(&fixture), "mark_as_read", build_mark(&fixture)).await;
+    fixture.post_message("late");
+
+    let question = std::sync::Arc::new(tokio::sync::Notify::new());
+    let approver_question = question.clone();
+    let chat = build_identified_client(&fixture.fake, &fixture.dana).with_approver(move |_| {
+        approver_question.notify_one();
+        std::future::pending()
+    });
+    let kit = agent::Toolkit::new(chat.clone()).allow(WRITES).unwrap();
+    tokio::select! {
+        () = question.notified() => {}
+        output = kit.execute_write(write) => panic!("the call was not cancelled: {output:?}"),
+    }
+    let request_count = chat.request_count();
+    assert_eq!(list_unread(&fixture).await, ["0", "1", "late"]);
+    assert_eq!(chat.request_count(), request_count);
+}
+
+#[tokio::test]
 async fn failed_restoration_is_reported_with_the_write() {
     let fixture = Fixture::with_messages(2);
     let kit = build_toolkit(&fixture);

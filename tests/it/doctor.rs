@@ -25,7 +25,7 @@ const READS: [&str; 5] = [
 
 fn run_doctor(endpoint: &str, token: &str, args: &[&str]) -> String {
     let home = TempDir::new().unwrap();
-    let mut command = build_example_command("doctor", home.path());
+    let mut command = build_cli_command("doctor", home.path());
     command.args(args).env("CHATMCP_ENDPOINT", endpoint).env("CHATMCP_ACCESS_TOKEN", token);
     let (succeeded, stdout, stderr) = parse_output(command.output());
     assert!(succeeded && stderr.is_empty(), "{stderr}");
@@ -462,4 +462,17 @@ async fn no_key_value_header_or_error_from_a_server_is_printed() {
     assert_contains(&report, "  - `*[].*`: string");
     assert_contains(&report, "a response was not a JSON object");
     assert_unmarked(&report);
+}
+
+#[test]
+fn doctor_accepts_a_search_that_needs_approval() {
+    let Fixture { fake, dana, .. } = Fixture::with_messages(0);
+    fake.require_approval("search_messages");
+    let mut doctor = build_cli_command("doctor", &std::env::temp_dir());
+    doctor
+        .env("CHATMCP_ENDPOINT", fake.endpoint())
+        .env("CHATMCP_ACCESS_TOKEN", fake.access_token(&dana));
+
+    let (succeeded, report, _) = parse_output(doctor.output());
+    assert!(succeeded && report.contains("asks for your approval"), "{report}");
 }

@@ -4,6 +4,7 @@ mod confirmation;
 mod members;
 mod read_state;
 mod report;
+mod restoration;
 mod unread;
 
 pub(super) use self::{

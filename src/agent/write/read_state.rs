@@ -1,34 +1,22 @@
 //! `mark_as_read`, which says what it cleared and keeps later messages unread, and `mark_as_unread`.
 
-use std::{collections::BTreeSet, pin::pin};
-
-use futures_util::future::{Either, join_all, select};
-use jiff::Timestamp;
-use tokio::sync::oneshot;
-use tracing::Instrument;
+use std::collections::BTreeSet;
 
 use super::{
     report::{build_output, describe_target},
+    restoration::{is_partial_failure, mark_and_restore},
     unread::{MarkTarget, UnreadMessages},
 };
 use crate::{
     agent::{output::Output, quoting::format_label, transcript::format_time, view::View},
     approval::ApprovalAnswer,
-    client::Client,
-    error::{Error, ErrorKind, Result},
-    lookup::collect_list,
+    error::Result,
     model::ChatMessage,
-    runtime::get_runtime_handle,
     tools::{MarkAsReadRequest, MarkAsUnreadRequest, Tool},
 };
 
 const MAX_SHOWN_MESSAGES: usize = 5;
 const MAX_SHOWN_THREADS: usize = 10;
-/// If more have arrived, the target is restored with no further check.
-const MAX_CHECKED_ARRIVALS: usize = 50;
-
-/// For each target, whether later messages were marked as unread again.
-type Restorations = Vec<Result<bool>>;
 
 pub(crate) async fn mark_as_read(
     view: &View,
@@ -37,11 +25,11 @@ pub(crate) async fn mark_as_read(
     answer: Option<ApprovalAnswer>,
 ) -> Result<Output> {
     let targets = MarkTarget::list_all(&request);
-    let chat = view.unlimited_chat.clone();
-    let (result, restorations) = mark_and_restore(chat, request, unread.read_until, answer).await?;
+    let (result, restorations) =
+        mark_and_restore(&view.unlimited_chat, request, unread.read_until, answer).await;
     let mut error = match result {
         Ok(()) => None,
-        Err(error) if (1..targets.len()).contains(&error.failed_ids().len()) => Some(error),
+        Err(error) if is_partial_failure(&error, &targets) => Some(error),
         Err(error) => return Err(error),
     };
 
@@ -107,57 +95,6 @@ fn describe_unread_replies(marked: &[&MarkTarget], remaining: &[ChatMessage]) ->
     let more = if threads.len() > MAX_SHOWN_THREADS { " and others" } else { "" };
     let (count, ids) = (replies.len(), Vec::from_iter(ids).join(", "));
     format!("[Replies that stay unread: {count}. To mark them, give threadIds {ids}{more}.]\n")
-}
-
-/// Runs in a task of its own. If the caller is cancelled, so is the write, but not the restoration.
-async fn mark_and_restore(
-    chat: Client,
-    request: MarkAsReadRequest,
-    read_until: Timestamp,
-    answer: Option<ApprovalAnswer>,
-) -> Result<(Result<()>, Restorations)> {
-    let (_cancel_on_drop, cancelled) = oneshot::channel::<()>();
-    let work = async move {
-        let targets = MarkTarget::list_all(&request);
-        let write = chat.call(request).answer(answer).into_future();
-        let result = match select(pin!(write), cancelled).await {
-            Either::Left((result, _)) => result.map(drop),
-            Either::Right(_) => Err(build_interruption_error()),
-        };
-
-        let may_have_marked = |error: &Error| {
-            error.may_have_been_applied() || (1..targets.len()).contains(&error.failed_ids().len())
-        };
-        if !result.as_ref().err().is_none_or(may_have_marked) {
-            return (result, Vec::new());
-        }
-        let restorations = targets.iter().map(|target| restore_arrivals(&chat, target, read_until));
-        (result, join_all(restorations).await)
-    };
-    let task = get_runtime_handle()?.spawn(work.in_current_span());
-    task.await.map_err(|_| build_interruption_error())
-}
-
-fn build_interruption_error() -> Error {
-    Error::new(ErrorKind::Unavailable, "the write was interrupted").with_may_have_been_applied(true)
-}
-
-/// Marks what is newer than `read_until` as unread again, and returns whether there may be any.
-async fn restore_arrivals(
-    chat: &Client,
-    target: &MarkTarget,
-    read_until: Timestamp,
-) -> Result<bool> {
-    let list = chat.call(target.build_list_request().start_time(read_until));
-    let is_arrival = |it: &ChatMessage| target.contains(it) && it.create_time > Some(read_until);
-    if let Ok(messages) = collect_list(list, MAX_CHECKED_ARRIVALS).await
-        && messages.is_complete
-        && !messages.items.iter().any(is_arrival)
-    {
-        return Ok(false);
-    }
-    chat.call(target.build_unread_request(read_until)).await?;
-    Ok(true)
 }
 
 pub(crate) async fn mark_as_unread(
