@@ -22,13 +22,16 @@ mod time;
 mod token;
 mod unordered;
 
-#[cfg(feature = "agent")]
-pub(crate) use self::token::{Item, hash_id};
 pub use self::{
     cursor::Cursor, items::Items, ordered::OrderedItems, ordered_cursor::OrderedCursor,
     pages::Pages, unordered::UnorderedItems,
 };
+#[cfg(feature = "agent")]
 pub(crate) use self::{
-    time::{Direction, ListReader, MessageQuery, OrderTracker, Position, WindowReader, WindowStep},
+    time::Position,
+    token::{Item, hash_id},
+};
+pub(crate) use self::{
+    time::{Direction, ListReader, MessageQuery, OrderTracker, WindowReader, WindowStep},
     token::{FetchedPage, TokenPager},
 };
