@@ -9,7 +9,7 @@ use chatmcp::{
     agent::Transcript,
     jiff::{Timestamp, tz::TimeZone},
 };
-use common::{Connection, Result, format_name, terminal, time};
+use common::{Connection, Result, fetch_conversation_name, terminal, time};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 /// Search, fetch the thread around each hit, and print the threads within a size budget.
@@ -74,7 +74,7 @@ async fn print_context(args: Args) -> Result {
         if remaining_bytes < MIN_THREAD_BYTES {
             return Ok(io::stdout().write_all(OVER_BUDGET_NOTICE.as_bytes())?);
         }
-        let name = format_name(directory.get_conversation(&messages[0]).await);
+        let name = fetch_conversation_name(&directory, &messages[0]).await;
         let name = messages[0].conversation().zip(Some(name));
         let transcript = Transcript::new().time_zone(TimeZone::system()).names(name);
         let (mut text, shown_count) =

@@ -7,13 +7,12 @@ use std::{
     io::{self, Write},
 };
 
-use chatmcp::{ChatMessage, Client, LeftUnreadReason, SearchParameters, jiff::Timestamp};
-use common::{Connection, Result, format_name, terminal, time};
-use futures_util::TryStreamExt;
+use chatmcp::{ChatMessage, Directory, LeftUnreadReason, SearchParameters, jiff::Timestamp};
+use common::{Connection, Result, fetch_conversation_name, terminal, time};
 
 /// Show unread messages by conversation.
 ///
-/// It costs one request for each 100 messages, one for the names of your spaces, and one or two for
+/// It costs one request for each 100 messages, one for the names of your spaces, and two for
 /// each direct message or group chat.
 #[derive(clap::Parser)]
 struct Args {
@@ -35,22 +34,36 @@ async fn print_digest(args: Args) -> Result {
     let (chat, _) = args.connection.build_client()?;
     let mut query = SearchParameters::new().is_unread();
     query.start_time = args.since;
+    let mut hits = chat.search_messages(query).items();
     let mut unread = Vec::new();
-    let collect = |message| {
-        unread.push(message);
-        std::future::ready(Ok(()))
-    };
     // What came before a failure is still worth showing, but then nothing is marked.
-    let outcome = chat.search_messages(query).items().try_for_each(collect).await;
+    let outcome = loop {
+        match hits.try_next().await {
+            Ok(Some(message)) => unread.push(message),
+            end => break end,
+        }
+    };
     if unread.is_empty() {
         outcome?;
         return Ok(writeln!(io::stdout(), "Nothing unread.")?);
     }
     unread.sort_by_key(|message| message.create_time);
-    print_by_conversation(&chat, &unread).await?;
+    let directory = chat.directory();
+    print_by_conversation(&directory, &unread).await?;
     outcome?;
+
     if args.mark_read {
-        let report = chat.mark_messages_as_read(&unread).await?;
+        let mut report = chat.mark_messages_as_read(&unread).await?;
+        // Search leaves out some messages, such as those of apps. Show them, and mark again.
+        let mut unshown = std::mem::take(&mut report.unshown);
+        if let Some(since) = args.since {
+            unshown.retain(|message| message.create_time.is_some_and(|time| time >= since));
+        }
+        if !unshown.is_empty() {
+            print_by_conversation(&directory, &unshown).await?;
+            report = chat.mark_messages_as_read(unread.iter().chain(&unshown)).await?;
+        }
+
         terminal::print_notice(format!("Marked {} messages read.", report.marked.len()));
         let mut counts = BTreeMap::<_, usize>::new();
         for (_, reason) in report.left_unread {
@@ -70,14 +83,14 @@ async fn print_digest(args: Args) -> Result {
     Ok(())
 }
 
-async fn print_by_conversation(chat: &Client, unread: &[ChatMessage]) -> Result {
+async fn print_by_conversation(directory: &Directory, unread: &[ChatMessage]) -> Result {
     let mut by_conversation = BTreeMap::<_, Vec<_>>::new();
     for message in unread {
         by_conversation.entry(message.conversation()).or_default().push(message);
     }
-    let (directory, mut groups) = (chat.directory(), Vec::new());
+    let mut groups = Vec::new();
     for messages in by_conversation.into_values() {
-        groups.push((format_name(directory.get_conversation(messages[0]).await), messages));
+        groups.push((fetch_conversation_name(directory, messages[0]).await, messages));
     }
     groups.sort_by_cached_key(|(title, _)| title.to_lowercase());
     for (title, messages) in groups {

@@ -22,7 +22,12 @@ use common::{Connection, Result, terminal};
 use fnv::FnvHasher;
 use indicatif::{ProgressBar, ProgressStyle};
 
+/// How far before the newest exported message a later run begins, because a message can be listed
+/// after a newer one.
+const OVERLAP: Duration = Duration::from_secs(300);
+
 /// Export a conversation as JSON Lines, newest first. If it is stopped, run it again to finish.
+/// A run after that appends the messages that have been posted since.
 ///
 /// Google's terms for AI tools restrict keeping and bulk collecting data that is read this way,
 /// reportedly from February 2027. Read the terms that apply to your project at
@@ -58,6 +63,7 @@ enum SavedCursor {
 }
 
 struct Output {
+    path: PathBuf,
     file: File,
     bytes: u64,
     hasher: FnvHasher,
@@ -65,6 +71,7 @@ struct Output {
     /// The time of the last line, and whether any line is newer than the one before it.
     last_time: Option<Timestamp>,
     has_inversion: bool,
+    newest_time: Option<Timestamp>,
 }
 
 fn main() -> std::process::ExitCode {
@@ -109,14 +116,21 @@ async fn export_conversation(args: Args) -> Result {
     if matches!(&state.cursor, SavedCursor::Paged(cursor) if cursor.is_incomplete()) {
         return Err(format!("the server withheld results from {path}; start a new export").into());
     }
+    let is_rerun = output.bytes > 0;
     if matches!(state.cursor, SavedCursor::Ordered(_)) || !state.cursor.is_finished() {
         let messages = resume_export(&chat, &conversation, state.cursor, &output);
         output.append_all(messages, &state_path).await?;
     }
-    let count = output.ids.len();
-    terminal::print_notice(format!(
-        "{path} is complete: {count} messages. Any posted since it was begun need a new export."
-    ));
+    if is_rerun {
+        let mut request = ListMessagesRequest::new(&conversation);
+        request.start_time = output.newest_time.map(|time| time - OVERLAP);
+        let messages = chat.list_messages(request).newest_first();
+        // Lines may follow only a cursor that is not finished.
+        output.commit_state(&state_path, messages.cursor())?;
+        output.append_all(messages, &state_path).await?;
+    }
+
+    terminal::print_notice(format!("{path} is complete: {} messages.", output.ids.len()));
     Ok(())
 }
 
@@ -161,12 +175,14 @@ impl Output {
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let file = options.read(true).append(true).create(true).open(path)?;
         Ok(Self {
+            path: path.to_owned(),
             file,
             bytes: 0,
             hasher: FnvHasher::default(),
             ids: HashSet::new(),
             last_time: None,
             has_inversion: false,
+            newest_time: None,
         })
     }
 
@@ -211,7 +227,7 @@ impl Output {
                 continue;
             }
             let line = terminal::format_json_line(&message)?;
-            self.file.write_all(line.as_bytes())?;
+            self.file.write_all(line.as_bytes()).map_err(|error| self.format_write_error(error))?;
             self.record_line(&message, line.as_bytes());
             if self.ids.len().is_multiple_of(50) {
                 self.commit_state(state_path, messages.cursor())?;
@@ -223,17 +239,22 @@ impl Output {
         Ok(result.map(drop)?)
     }
 
+    fn format_write_error(&self, error: std::io::Error) -> String {
+        format!("cannot write {}: {error}. Run this again to resume", self.path.display())
+    }
+
     fn record_line(&mut self, message: &ChatMessage, line: &[u8]) {
         self.ids.insert(ListMessagesResponse::item_id(message).into_owned());
         self.has_inversion |= self.last_time.is_some() && message.create_time > self.last_time;
         self.last_time = message.create_time;
+        self.newest_time = self.newest_time.into_iter().chain(message.create_time).max();
         self.bytes += line.len() as u64;
         self.hasher.write(line);
     }
 
     /// The lines reach the disk before the state that counts them.
     fn commit_state(&self, state_path: &Path, cursor: OrderedCursor) -> Result {
-        self.file.sync_data()?;
+        self.file.sync_data().map_err(|error| self.format_write_error(error))?;
         let cursor = SavedCursor::Ordered(cursor);
         common::save_state(
             state_path,

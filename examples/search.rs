@@ -5,7 +5,7 @@ mod common;
 use std::io::{self, Write};
 
 use chatmcp::{ChatMessage, ConversationType, Directory, SearchParameters, jiff::Timestamp};
-use common::{Connection, Result, format_name, terminal, time};
+use common::{Connection, Result, fetch_conversation_name, terminal, time};
 use futures_util::{Stream, TryStreamExt};
 
 /// Search Google Chat. With no words or filters, show recent messages.
@@ -124,7 +124,7 @@ async fn print_hits(
         if as_json {
             io::stdout().write_all(terminal::format_json_line(&message)?.as_bytes())?;
         } else {
-            let name = format_name(directory.get_conversation(&message).await);
+            let name = fetch_conversation_name(&directory, &message).await;
             terminal::print_message(Some(&name), &message)?;
         }
     }

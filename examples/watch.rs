@@ -9,7 +9,7 @@ use chatmcp::{
     jiff::{SignedDuration, Timestamp},
     testing::FakeChat,
 };
-use common::{Connection, Result, format_name, terminal, time};
+use common::{Connection, Result, fetch_conversation_name, terminal, time};
 
 /// Print new messages: those that mention you, or all in some conversations. Stopped and run again,
 /// it continues where it was.
@@ -177,7 +177,7 @@ impl Args {
 async fn print_event(event: &WatchEvent, directory: &chatmcp::Directory, is_once: bool) -> Result {
     match event {
         WatchEvent::Message(message) => terminal::print_message(
-            Some(&format_name(directory.get_conversation(message).await)),
+            Some(&fetch_conversation_name(directory, message).await),
             message,
         )?,
         WatchEvent::Retrying { error, delay } if !is_once => {

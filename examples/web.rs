@@ -24,7 +24,7 @@ use axum::{
     routing::{get, post},
 };
 use chatmcp::{Client, OAuthClient, SearchParameters, scope, testing::FakeChat};
-use common::{format_name, terminal};
+use common::{fetch_conversation_name, terminal};
 use outbox::Draft;
 use pages::{render_error, render_problem};
 use serde::Deserialize;
@@ -91,8 +91,10 @@ async fn serve_app(args: Args) -> common::Result {
         .route("/callback", get(finish_sign_in))
         .route("/sign-out", post(end_session))
         .route("/search", get(search_messages))
+        .route("/reply", get(show_reply_form))
         .route("/messages", post(submit_message))
         .route("/messages/{key}", get(show_message).post(answer_question))
+        .fallback(show_not_found)
         .with_state(Arc::new(App { host, oauth, base, sessions: Sessions::default() }));
     Ok(axum::serve(listener, routes).await?)
 }
@@ -116,6 +118,11 @@ async fn show_home(State(app): AppState, headers: HeaderMap) -> Response {
         Some(session) => pages::render_home(&session),
         None => pages::render_welcome(),
     }
+}
+
+async fn show_not_found(State(app): AppState, headers: HeaderMap) -> Response {
+    let session = app.sessions.find_session(&headers);
+    render_problem(session.as_deref(), StatusCode::NOT_FOUND, "There is no such page.")
 }
 
 async fn start_sign_in(State(app): AppState, headers: HeaderMap) -> Response {
@@ -172,8 +179,7 @@ async fn end_session(
     {
         return render_error(Some(&session), &error);
     }
-    app.sessions.remove_session(&headers);
-    Redirect::to("/").into_response()
+    (app.sessions.remove_session(&headers), Redirect::to("/")).into_response()
 }
 
 #[derive(Deserialize)]
@@ -188,9 +194,9 @@ async fn search_messages(
     SignedIn(session): SignedIn,
     Query(query): Query<SearchQuery>,
 ) -> Response {
-    let hits = match query.after.map(|key| session.cursors.get(&key)) {
-        Some(Some(cursor)) => session.chat.resume(cursor),
-        Some(None) => return pages::render_expired(&session),
+    let hits = match query.after.as_ref().map(|key| session.cursors.get(key)) {
+        Some(Some((_, cursor))) => session.chat.resume(cursor),
+        Some(None) => return pages::render_expired_search(&session, &query.keywords),
         None => {
             let parameters = SearchParameters::new().keywords(query.keywords.split_whitespace());
             session.chat.search_messages(parameters).items()
@@ -200,13 +206,21 @@ async fn search_messages(
     let mut rows = Vec::new();
     while let Some(hit) = hits.next().await {
         match hit {
-            Ok(hit) => {
-                rows.push((format_name(session.directory.get_conversation(&hit).await), hit))
-            }
+            Ok(hit) => rows.push((fetch_conversation_name(&session.directory, &hit).await, hit)),
             Err(error) => return render_error(Some(&session), &error),
         }
     }
-    pages::render_results(&session, &rows, hits.cursor())
+    pages::render_results(&session, &rows, query.after, hits.cursor())
+}
+
+#[derive(Deserialize)]
+struct ReplyQuery {
+    /// A thread's id.
+    to: String,
+}
+
+async fn show_reply_form(SignedIn(session): SignedIn, Query(query): Query<ReplyQuery>) -> Response {
+    pages::render_reply_form(&session, &Draft { to: query.to, text: String::new() })
 }
 
 #[derive(Deserialize)]
@@ -217,10 +231,15 @@ struct MessageForm {
 }
 
 /// Every POST ends in a redirect to the outcome, so a reload or Back only shows that again.
-async fn submit_message(SignedIn(session): SignedIn, Form(form): Form<MessageForm>) -> Response {
-    if !session.is_own_token(&form.token) {
-        return pages::render_expired(&session);
-    }
+async fn submit_message(
+    State(app): AppState,
+    headers: HeaderMap,
+    Form(form): Form<MessageForm>,
+) -> Response {
+    let session = app.sessions.find_session(&headers);
+    let Some(session) = session.as_ref().filter(|session| session.is_own_token(&form.token)) else {
+        return pages::render_unsent_draft(session.as_deref(), &form.draft);
+    };
     let key = session.outbox.submit_draft(form.token, form.draft);
     Redirect::to(&format!("/messages/{key}")).into_response()
 }

@@ -1,8 +1,9 @@
-// Drives the `web` example in headless Chromium. Arguments: the browser's path and the app's URL.
+// Drives the `web` example in headless Chromium. Arguments: the browser's path, the app's URL, and
+// `on` or `off` for the back/forward cache.
 const assert = require("node:assert/strict");
 const { chromium } = require("playwright-core");
 
-const [executablePath, origin] = process.argv.slice(2);
+const [executablePath, origin, cacheSetting] = process.argv.slice(2);
 const LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1";
 
 const clickButton = (page, name) => page.getByRole("button", { name, exact: true }).click();
@@ -29,6 +30,13 @@ async function submitMessage(page, to, text) {
   await clickButton(page, "Send");
 }
 
+// A page from the back/forward cache has no load event, which `page.goBack` waits for by default.
+async function goBack(page, path) {
+  while (new URL(page.url()).pathname !== path) {
+    await page.goBack({ waitUntil: "commit" });
+  }
+}
+
 async function countHits(context, word) {
   const page = await context.newPage();
   await page.goto(`${origin}/search?words=${word}`);
@@ -44,9 +52,7 @@ const scenarios = {
     await waitForText(page, "Sent.");
     await page.reload();
     await waitForText(page, "Sent.");
-    while (new URL(page.url()).pathname !== "/") {
-      await page.goBack();
-    }
+    await goBack(page, "/");
     assert.equal(await page.getByLabel("Message").inputValue(), "");
     assert.equal(await countHits(context, "markerback"), 1);
   },
@@ -99,6 +105,40 @@ const scenarios = {
     assert.equal((await tabs[0].goto(`${origin}/search`)).status(), 401);
   },
 
+  async "Back after a sign-out shows no results"(context) {
+    const page = await signIn(context);
+    await page.goto(`${origin}/search?words=rollback`);
+    await waitForText(page, "Starting the rollback");
+    await clickButton(page, "Sign out");
+    await waitForText(page, "Sign in");
+    await goBack(page, "/search");
+    assert.equal(await page.evaluate(() => document.querySelectorAll("article").length), 0);
+  },
+
+  async "Back to a denied send does not send it a second time"(context) {
+    const page = await signIn(context);
+    await submitMessage(page, "Release", "markerdenied");
+    await clickButton(page, "Deny");
+    await waitForText(page, "Not sent.");
+    const deniedPath = new URL(page.url()).pathname;
+    await clickButton(page, "Send");
+    await clickButton(page, "Allow once");
+    await page.getByText("Sent.", { exact: true }).waitFor();
+    await goBack(page, deniedPath);
+    await page.reload();
+    await clickButton(page, "Send");
+    await page.getByText("Sent.", { exact: true }).waitFor();
+    assert.equal(await countHits(context, "markerdenied"), 1);
+  },
+
+  async "a long name fits a phone"(context) {
+    const page = await signIn(context);
+    await page.setViewportSize({ width: 320, height: 600 });
+    await page.goto(`${origin}/search?words=rollback`);
+    await page.locator("article bdi").first().evaluate((name) => (name.textContent = "x".repeat(80)));
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
+  },
+
   async "a sign-in from 127.0.0.1 works"(context) {
     const page = await signIn(context, origin.replace("localhost", "127.0.0.1"));
     assert.equal(new URL(page.url()).origin, origin);
@@ -112,19 +152,25 @@ const scenarios = {
   },
 };
 
-(async () => {
-  const browser = await chromium.launch({ executablePath, args: [LOOPBACK_ONLY, "--no-proxy-server"] });
+async function runScenarios(hasCache) {
+  const browser = await chromium.launch({
+    executablePath,
+    args: [LOOPBACK_ONLY, "--no-proxy-server"],
+    ignoreDefaultArgs: hasCache ? ["--disable-back-forward-cache"] : [],
+  });
   try {
     for (const [name, runScenario] of Object.entries(scenarios)) {
       const context = await browser.newContext();
       await runScenario(context);
       await context.close();
-      console.log(`ok: browser: ${name}`);
+      console.log(`ok: browser, back/forward cache ${hasCache ? "on" : "off"}: ${name}`);
     }
   } finally {
     await browser.close();
   }
-})().catch((error) => {
+}
+
+runScenarios(cacheSetting === "on").catch((error) => {
   console.error(error);
   process.exit(1);
 });

@@ -13,7 +13,10 @@ use std::{
     process::ExitCode,
 };
 
-use chatmcp::{Client, ClientBuilder, Conversation, MessageId, ThreadId, testing::FakeChat};
+use chatmcp::{
+    ChatMessage, Client, ClientBuilder, Directory, MessageId, QuoteType, QuotedMessageMetadata,
+    ThreadId, testing::FakeChat,
+};
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -81,9 +84,19 @@ fn format_error(error: &(dyn Error + 'static)) -> String {
     error.hint().map_or(text.clone(), |hint| format!("{}. {hint}", text.trim_end_matches('.')))
 }
 
-/// A failed lookup is shown instead of the name, so that the message is still shown.
-pub fn format_name(lookup: chatmcp::Result<Conversation>) -> String {
-    lookup.map_or_else(|error| format!("(no name: {})", error.kind()), |found| found.display_name)
+/// The name of a message's conversation, or its id if the lookup fails.
+pub async fn fetch_conversation_name(directory: &Directory, message: &ChatMessage) -> String {
+    match directory.get_conversation(message).await {
+        Ok(conversation) => conversation.display_name,
+        Err(_) => message.conversation().map(|id| id.to_string()).unwrap_or_default(),
+    }
+}
+
+/// Such as `Forwarded from Dana Levi:`.
+pub fn format_quote_title(quoted: &QuotedMessageMetadata) -> String {
+    let is_forward = quoted.quote_type == Some(QuoteType::Forward);
+    let sender = if quoted.sender.is_empty() { "someone" } else { &quoted.sender };
+    format!("{} {sender}:", if is_forward { "Forwarded from" } else { "Quoting" })
 }
 
 /// The thread that `target` names, if it is the id or link of a thread or of a message.

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use chatmcp::{ApprovalAnswer, ApprovalRequest, ChatMessage};
+use chatmcp::{ApprovalAnswer, ApprovalRequest, ChatAttachmentMetadata, ChatMessage};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::time;
+use super::{format_quote_title, time};
 
 /// Replaces control characters, and those that reorder the text around them.
 pub fn escape_controls(line: &str) -> String {
@@ -45,7 +45,7 @@ pub fn print_notice(text: impl AsRef<str>) {
     writeln!(io::stderr(), "{}", sanitize_line(text.as_ref())).ok();
 }
 
-/// Prints a message: its time, conversation and sender in columns, then its text, files and link.
+/// Prints a message: its time, conversation and sender in columns, then its text, files, quote and link.
 ///
 /// The text is a fourth column where the terminal is wide enough for a link, and goes below if not.
 pub fn print_message(conversation: Option<&str>, message: &ChatMessage) -> io::Result<()> {
@@ -59,9 +59,13 @@ pub fn print_message(conversation: Option<&str>, message: &ChatMessage) -> io::R
         writeln!(out, "{}", head.trim_end())?;
         head = "    ".to_owned();
     }
-    let files =
-        message.attachments.iter().map(|file| format!("[file: {}]", sanitize_line(&file.filename)));
-    let lines: Vec<_> = message.text().lines().map(escape_controls).chain(files).collect();
+    let mut lines = format_content(&message.text(), &message.attachments);
+    if let Some(quoted) = &message.quoted_message_metadata {
+        lines.push(sanitize_line(&format_quote_title(quoted)));
+        let quoted_lines = format_content(&quoted.text(), &quoted.attachments);
+        lines.extend(quoted_lines.iter().map(|line| format!("| {line}")));
+    }
+
     let text_width = width.saturating_sub(head.width()).max(20);
     // A link that is broken in two cannot be opened.
     let wrapping =
@@ -74,6 +78,11 @@ pub fn print_message(conversation: Option<&str>, message: &ChatMessage) -> io::R
         head = " ".repeat(head.width());
     }
     writeln!(out, "{}", head.trim_end())
+}
+
+fn format_content(text: &str, files: &[ChatAttachmentMetadata]) -> Vec<String> {
+    let files = files.iter().map(|file| format!("[file: {}]", sanitize_line(&file.filename)));
+    text.lines().map(escape_controls).chain(files).collect()
 }
 
 /// Returns the width in cells. Output that goes to a file or a pipe is not wrapped, unless

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use chatmcp::{
-    ApprovalAnswer, ApprovalRequest, ChatMessage, Client, Directory, Error, SendMessageRequest,
+    ApprovalAnswer, ApprovalRequest, ChatMessage, Client, Directory, Error, ErrorKind,
+    SendMessageRequest, User,
 };
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 
 use crate::{
-    common::{find_thread, format_name},
+    common::find_thread,
     store::{Store, generate_key},
 };
 
@@ -22,6 +23,8 @@ pub struct Draft {
 pub enum Outcome {
     Sent,
     NotSent(Error),
+    /// The recipient is not a space's name, and may be one of these users.
+    Recipients(Vec<User>),
     Unknown,
     Question(Arc<Question>),
 }
@@ -104,15 +107,32 @@ async fn send_draft(chat: Client, directory: Directory, draft: Draft) -> Outcome
     let (conversation, thread) =
         match tokio::try_join!(directory.find(&draft.to), find_thread(&chat, &draft.to)) {
             Ok(target) => target,
-            Err(error) => return Outcome::NotSent(error),
+            Err(error) => return suggest_recipients(&directory, &draft.to, error).await,
         };
     let mut request = SendMessageRequest::new(&conversation, draft.text);
     request.thread_id = thread;
     let name = match conversation.display_name.is_empty() {
-        true => format_name(directory.describe_conversation(&request.conversation_id).await),
+        true => match directory.describe_conversation(&request.conversation_id).await {
+            Ok(conversation) => conversation.display_name,
+            Err(_) => request.conversation_id.to_string(),
+        },
         false => conversation.display_name,
     };
     send_request(chat, name, request, None).await
+}
+
+/// Names are not unique, so a name never picks a user. `error` is that of the conversation's lookup.
+async fn suggest_recipients(directory: &Directory, name: &str, error: Error) -> Outcome {
+    if error.kind() != ErrorKind::NotFound || name.contains(['@', '/']) {
+        return Outcome::NotSent(error);
+    }
+    let mut users = match directory.find_user(name).await {
+        Ok(user) => vec![user],
+        Err(_) if !error.candidates().is_empty() => Vec::new(),
+        Err(user_error) => user_error.user_candidates().to_vec(),
+    };
+    users.retain(|user| !user.email.is_empty());
+    if users.is_empty() { Outcome::NotSent(error) } else { Outcome::Recipients(users) }
 }
 
 async fn send_request(

@@ -8,19 +8,21 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use chatmcp::{
-    ChatMessage, Cursor, Error, ErrorKind, SearchMessagesRequest, SignInProblem, jiff::tz::TimeZone,
+    ChatAttachmentMetadata, ChatMessage, Cursor, Error, ErrorKind, SearchMessagesRequest,
+    SignInProblem, User, jiff::tz::TimeZone,
 };
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::{
-    common::terminal,
+    common::{format_quote_title, terminal},
     outbox::{Draft, Outcome, Question},
     session::Session,
 };
 
 const STYLE: &str = "
     :root { color-scheme: light dark }
-    body { font: 1rem/1.5 system-ui; max-width: 42rem; margin: 1.5rem auto; padding: 0 1rem }
+    body { font: 1rem/1.5 system-ui; max-width: 42rem; margin: 1.5rem auto; padding: 0 1rem;
+        overflow-wrap: anywhere }
     header, .row { display: flex; gap: .5rem; align-items: center; justify-content: space-between }
     header a { font-size: 1.4rem; font-weight: 600; color: inherit; text-decoration: none }
     form, article, .notice { margin: 1rem 0 }
@@ -33,6 +35,8 @@ const STYLE: &str = "
     button + button { margin-left: .5rem }
     header form { margin: 0 }
     .message-text { white-space: pre-wrap; overflow-wrap: anywhere; margin: .25rem 0 }
+    blockquote { margin: .5rem 0; padding-left: .75rem; border-left: 3px solid #8885 }
+    header a, .row small { flex: none }
     small { opacity: .75 }";
 
 fn render_page(session: Option<&Session>, content: Markup) -> Response {
@@ -76,7 +80,7 @@ fn render_search_form(keywords: &str) -> Markup {
     }
 }
 
-fn render_message_form(session: &Session, draft: &Draft) -> Markup {
+fn render_message_form(token: &str, draft: &Draft) -> Markup {
     let fields = html! {
         h2 { "Send a message" }
         label { "To" input name="to" value=(draft.to) required placeholder="A space's name, an email address or a link"; }
@@ -84,7 +88,30 @@ fn render_message_form(session: &Session, draft: &Draft) -> Markup {
         label { "Message" textarea name="text" rows="3" required { "\n" (draft.text) } }
         button { "Send" }
     };
-    render_form("/messages", &session.create_token(), fields)
+    render_form("/messages", token, fields)
+}
+
+fn render_recipient_form(token: &str, draft: &Draft, user: &User) -> Markup {
+    let fields = html! {
+        input type="hidden" name="to" value=(user.email.as_str());
+        input type="hidden" name="text" value=(draft.text);
+        button { "Choose" } " " bdi { (user.display_name.as_str()) } " (" (user.email.as_str()) ")"
+    };
+    render_form("/messages", token, fields)
+}
+
+pub fn render_reply_form(session: &Session, draft: &Draft) -> Response {
+    render_page(Some(session), render_message_form(&session.create_token(), draft))
+}
+
+/// The text is not put in a form, because the request may have come from another site.
+pub fn render_unsent_draft(session: Option<&Session>, draft: &Draft) -> Response {
+    let content = html! {
+        p.notice role="status" { "Nothing was sent, because your session has ended. Copy your text, and send it again." }
+        p.message-text dir="auto" { (draft.text) }
+        p { a href="/" { "Back to the start" } }
+    };
+    (StatusCode::GONE, render_page(session, content)).into_response()
 }
 
 fn render_question(key: &str, question: &Question) -> Markup {
@@ -118,7 +145,7 @@ pub fn render_home(session: &Session) -> Response {
         }
         @for (key, question) in session.outbox.list_questions() { (render_question(&key, &question)) }
         (render_search_form(""))
-        (render_message_form(session, &Draft::default()))
+        (render_message_form(&session.create_token(), &Draft::default()))
         (render_form("/sign-out", &session.create_token(), html! {
             button name="disconnect" value="true" { "Disconnect" }
             small { " Ends this app's access to your Chat, on every device." }
@@ -134,31 +161,66 @@ pub fn render_outcome(session: &Session, key: &str, draft: &Draft, outcome: &Out
         }
         Outcome::Sent => ("Sent.".to_owned(), &Draft::default()),
         Outcome::NotSent(error) => (format!("Not sent. {}", describe_error(error).1), draft),
+        Outcome::Recipients(_) => ("Not sent. Choose who should get it.".to_owned(), draft),
         Outcome::Unknown => {
             ("It may have been sent. Look in Chat before you send it again.".to_owned(), draft)
         }
     };
-    let content =
-        html! { p.notice role="status" { (status) } (render_message_form(session, draft)) };
+    // Back must not offer a second send of a draft that has been sent from this page.
+    let is_sent = matches!(outcome, Outcome::Sent);
+    let token = if is_sent { session.create_token() } else { session.derive_token(key) };
+    let content = html! {
+        p.notice role="status" { (status) }
+        @if let Outcome::Recipients(users) = outcome {
+            @for user in users { (render_recipient_form(&token, draft, user)) }
+        }
+        (render_message_form(&token, draft))
+    };
     render_page(Some(session), content)
 }
 
-/// Each row is a conversation's name and a message. `cursor` follows the last.
+/// Each row is a conversation's name and a message. `cursor` follows the last, and `start_key` names
+/// the cursor before the first.
 pub fn render_results(
     session: &Session,
     rows: &[(String, ChatMessage)],
+    start_key: Option<String>,
     cursor: Cursor<SearchMessagesRequest>,
 ) -> Response {
+    let keywords = cursor.request().search_parameters.keywords.join(" ");
+    // Viewing a page again stores nothing, so it evicts no other page's cursor.
+    let is_same_page = |(key, _): &(Option<String>, _)| key.is_some() && *key == start_key;
+    let store_cursor =
+        || session.cursors.find_or_add(is_same_page, || (start_key.clone(), cursor.clone()));
     let content = html! {
-        (render_search_form(&cursor.request().search_parameters.keywords.join(" ")))
+        (render_search_form(&keywords))
         @if cursor.is_incomplete() { p.notice { "Chat withheld some results." } }
         @for (name, message) in rows { (render_message(name, message)) }
         @if rows.is_empty() { p { "No messages to show." } }
         @if !cursor.is_finished() {
-            p { a href={ "/search?after=" (session.cursors.add(cursor)) } { "Next page" } }
+            p { a href={ "/search?after=" (store_cursor()) "&words=" (encode_query_value(&keywords)) } { "Next page" } }
         }
     };
     render_page(Some(session), content)
+}
+
+pub fn render_expired_search(session: &Session, keywords: &str) -> Response {
+    let content = html! {
+        p.notice role="status" { "That page has expired. Search again." }
+        (render_search_form(keywords))
+    };
+    (StatusCode::GONE, render_page(Some(session), content)).into_response()
+}
+
+fn encode_query_value(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}
+
+fn render_content(text: &str, files: &[ChatAttachmentMetadata]) -> Markup {
+    html! {
+        p.message-text dir="auto" { (text) }
+        @for file in files { p { small { "File: " bdi { (file.filename.as_str()) } } } }
+    }
 }
 
 fn render_message(conversation_name: &str, message: &ChatMessage) -> Markup {
@@ -170,8 +232,16 @@ fn render_message(conversation_name: &str, message: &ChatMessage) -> Markup {
                 span { strong { bdi { (message.sender_name().unwrap_or("Someone")) } } " in " bdi { (conversation_name) } }
                 small { a href=[message.permalink()] { (time) } }
             }
-            p.message-text dir="auto" { (message.text_with_urls()) }
-            @for file in &message.attachments { p { small { "File: " bdi { (file.filename.as_str()) } } } }
+            (render_content(&message.text_with_urls(), &message.attachments))
+            @if let Some(quoted) = &message.quoted_message_metadata {
+                blockquote {
+                    small { bdi { (format_quote_title(quoted)) } }
+                    (render_content(&quoted.text_with_urls(), &quoted.attachments))
+                }
+            }
+            @if let Some(thread) = &message.thread_id {
+                a href={ "/reply?to=" (encode_query_value(thread.as_str())) } { "Reply" }
+            }
         }
     }
 }
@@ -195,20 +265,35 @@ fn describe_error(error: &Error) -> (StatusCode, String) {
     // An error is safe to log. Its hint is for whoever runs the app, and not for its users.
     terminal::print_notice(format!("{error}. {}", error.hint().unwrap_or_default()));
     let candidates = Vec::from_iter(error.candidates().iter().take(5).map(|it| &*it.display_name));
-    match error.kind() {
-        _ if error.sign_in_problem() == Some(SignInProblem::Declined) => {
-            (StatusCode::FORBIDDEN, "You chose not to sign in.".to_owned())
-        }
-        _ if !candidates.is_empty() => {
-            (StatusCode::BAD_REQUEST, format!("Did you mean {}?", candidates.join(" or ")))
-        }
-        ErrorKind::ApprovalDenied => (StatusCode::FORBIDDEN, "It was denied.".to_owned()),
-        ErrorKind::InvalidRequest | ErrorKind::NotFound => {
-            (StatusCode::BAD_REQUEST, format!("That did not work: {error}."))
-        }
-        ErrorKind::Unauthenticated => {
-            (StatusCode::UNAUTHORIZED, "Your sign-in has ended. Sign out, and in again.".to_owned())
-        }
-        _ => (StatusCode::BAD_GATEWAY, format!("Chat could not do that: {error}.")),
+    if error.sign_in_problem() == Some(SignInProblem::Declined) {
+        return (StatusCode::FORBIDDEN, "You chose not to sign in.".to_owned());
     }
+    if !candidates.is_empty() {
+        return (StatusCode::BAD_REQUEST, format!("Did you mean {}?", candidates.join(" or ")));
+    }
+
+    let (status, text) = match error.kind() {
+        ErrorKind::Unauthenticated => {
+            (StatusCode::UNAUTHORIZED, "Your sign-in has ended. Sign out, and in again.")
+        }
+        _ if error.is_setup_error() => {
+            (StatusCode::FORBIDDEN, "This app has not been given access to that part of Chat.")
+        }
+        ErrorKind::ApprovalDenied => (StatusCode::FORBIDDEN, "It was denied."),
+        ErrorKind::PermissionDenied => {
+            (StatusCode::FORBIDDEN, "Chat does not allow you to do that.")
+        }
+        ErrorKind::NotFound => {
+            (StatusCode::BAD_REQUEST, "You have no conversation with that name, address or link.")
+        }
+        ErrorKind::InvalidRequest => (
+            StatusCode::BAD_REQUEST,
+            "Chat cannot take that. Check what you typed, and its length.",
+        ),
+        ErrorKind::RateLimited => {
+            (StatusCode::TOO_MANY_REQUESTS, "This app has used Chat too much. Try again later.")
+        }
+        _ => (StatusCode::BAD_GATEWAY, "Chat is not working right now. Try again later."),
+    };
+    (status, text.to_owned())
 }

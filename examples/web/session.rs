@@ -24,7 +24,8 @@ pub struct Session {
     pub chat: Client,
     pub directory: Directory,
     pub grant: Grant,
-    pub cursors: Store<Cursor<SearchMessagesRequest>, 50>,
+    /// Each has the key of the cursor that its page began at, if any.
+    pub cursors: Store<(Option<String>, Cursor<SearchMessagesRequest>), 200>,
     pub outbox: Outbox,
     /// The start of every form's token. Another site cannot know it.
     form_secret: String,
@@ -47,7 +48,12 @@ impl Session {
 
     /// A token for one form. It is stored only once it is used, so page views evict nothing.
     pub fn create_token(&self) -> String {
-        format!("{}.{}", self.form_secret, generate_key())
+        self.derive_token(&generate_key())
+    }
+
+    /// A token that is the same at each view of a page, so that its form sends only once.
+    pub fn derive_token(&self, key: &str) -> String {
+        format!("{}.{key}", self.form_secret)
     }
 
     pub fn is_own_token(&self, token: &str) -> bool {
@@ -93,8 +99,11 @@ impl Sessions {
         self.sessions.get(get_cookie(headers, SESSION_COOKIE)?)
     }
 
-    pub fn remove_session(&self, headers: &HeaderMap) {
+    /// The cookie must change too. Otherwise Back can restore a private page from the browser's
+    /// back/forward cache, even one that was sent with `no-store`.
+    pub fn remove_session(&self, headers: &HeaderMap) -> SetCookie {
         self.sessions.remove(|key, _| Some(key) == get_cookie(headers, SESSION_COOKIE));
+        build_cookie(SESSION_COOKIE, "")
     }
 }
 

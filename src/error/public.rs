@@ -134,6 +134,15 @@ impl Error {
         self.details.cause == Some(Cause::DailyQuota)
     }
 
+    /// Whether the client, the sign-in or the Cloud project is at fault, and not this one request. A
+    /// missing scope and a disabled API are examples. Other calls of the tool then fail in the same
+    /// way, until a person follows the [`hint`](Self::hint).
+    pub fn is_setup_error(&self) -> bool {
+        use ErrorKind::{Config, ReadOnly, Unauthenticated};
+        let lacks_access = self.is_access_error() && self.cause() != Some(Cause::NoPermission);
+        lacks_access || matches!(self.kind(), Config | ReadOnly | Unauthenticated)
+    }
+
     /// Whether a space's name is taken, or a member is already in the conversation. The kind is then
     /// [`ErrorKind::InvalidRequest`].
     ///

@@ -155,13 +155,39 @@ fn digest_names_each_conversation_and_marks_only_when_asked() {
         Vec::from_iter(digest.lines().filter(|line| line.ends_with(')'))),
         ["Omar (1)", "Omar, Priya (1)", "Ops (22)"]
     );
-    // The search, the spaces, two lists of members, and two for `me`.
-    assert_eq!(fake.requests().len(), 6);
+    // The search, the spaces, two for each chat, and two for `me`.
+    assert_eq!(fake.requests().len(), 8);
     assert_eq!(
         (runner.run_successfully("digest", &["--mark-read"]), fake.requests().len()),
-        (digest, 18)
+        (digest, 22)
     );
     assert_eq!(runner.run_successfully("digest", &[]), "Nothing unread.\n");
+}
+
+#[test]
+fn digest_shows_an_apps_message_before_it_marks() {
+    let runner = ExampleRunner::with_messages(1);
+    let Fixture { fake, ops, .. } = &runner.fixture;
+    let app = fake.app("Pager");
+    fake.join(ops, &app);
+    fake.post(ops, &app, "alert");
+    assert_contains(runner.run_successfully("digest", &["--mark-read"]), "alert");
+    assert_eq!(runner.run_successfully("digest", &[]), "Nothing unread.\n");
+}
+
+#[test]
+fn forward_shows_its_text_and_its_files() {
+    let runner = ExampleRunner::with_messages(0);
+    let Fixture { fake, omar, ops, .. } = &runner.fixture;
+    fake.insert(ops, omar, build_forward());
+    for (name, args) in
+        [("search", &[][..]), ("digest", &[]), ("watch", &["Ops", "--since", "1h", "--once"])]
+    {
+        let text = runner.run_successfully(name, args);
+        for expected in ["Forwarded from Priya:", "| The plan", "| [file: plan.pdf]"] {
+            assert_contains(&text, expected);
+        }
+    }
 }
 
 #[test]
@@ -481,10 +507,37 @@ fn export_resumes_a_released_state_file_without_reading_again() {
     .unwrap();
     fs::write(runner.home.path().join("export.jsonl"), lines).unwrap();
     runner.run_successfully("export", &[runner.fixture.ops.as_str()]);
+    // The look for new messages overlaps 300 of these.
     assert_eq!(
         (runner.read_exported_bodies(), runner.fixture.fake.requests().len()),
-        (build_descending_bodies(500), 3)
+        (build_descending_bodies(500), 3 + 7)
     );
+}
+
+#[test]
+fn export_appends_the_new_messages_at_a_later_run() {
+    let runner = ExampleRunner::with_messages(3);
+    runner.run_successfully("export", &["Ops"]);
+    (3..5).for_each(|number| _ = runner.fixture.post_message(number));
+    for _ in 0..2 {
+        runner.run_successfully("export", &["Ops"]);
+        assert_eq!(runner.read_exported_bodies(), ["2", "1", "0", "4", "3"]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn export_names_the_file_that_it_cannot_write_and_resumes() {
+    let runner = ExampleRunner::with_messages(120);
+    let export = runner.build_command("export", &[]);
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"trap "" XFSZ; ulimit -f 8; exec "$0" Ops"#]).arg(export.get_program());
+    shell.env_clear().envs(export.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let (_, _, stderr) = parse_output(shell.current_dir(runner.home.path()).output());
+    assert!(stderr.contains("write export.jsonl") && stderr.contains("to resume"), "{stderr}");
+
+    runner.run_successfully("export", &["Ops"]);
+    assert_eq!(runner.read_exported_bodies(), build_descending_bodies(120));
 }
 
 #[test]

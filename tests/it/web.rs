@@ -102,6 +102,11 @@ impl Page {
     }
 }
 
+/// The first URL in `html` that begins with `prefix`.
+fn find_link(html: &str, prefix: &str) -> String {
+    html[html.find(prefix).unwrap()..].split('"').next().unwrap().replace("&amp;", "&")
+}
+
 #[tokio::test]
 async fn user_signs_in_pages_through_a_search_and_signs_out() {
     let fixture = Fixture::with_messages(13);
@@ -115,8 +120,7 @@ async fn user_signs_in_pages_through_a_search_and_signs_out() {
     for expected in ["dana@example.com", "<bdi>Ops</bdi>", "2026-01-01 00:00 UTC"] {
         assert_contains(&first, expected);
     }
-    let key = first.split("/search?after=").nth(1).unwrap().split('"').next().unwrap();
-    let next_url = format!("/search?after={key}");
+    let next_url = find_link(&first, "/search?after=");
     let second = browser.get(&next_url).await.html;
     let summarize = |html: &String| (html.matches("<article>").count(), html.contains("Next page"));
     assert_eq!([&first, &second].map(summarize), [(10, true), (3, false)]);
@@ -243,8 +247,77 @@ async fn hits_show_files_and_links_despite_withheld_results_and_a_failed_name_lo
     fixture.fake.script_for("search_messages", [Fault::Withhold]);
     fixture.fake.script_for("search_conversations", [Fault::Status(403)]);
     let html = browser.get("/search").await.html;
-    for expected in ["withheld some results", "https://example.com/plan", "plan.pdf", "(no name: "]
+    for expected in
+        ["withheld some results", "https://example.com/plan", "plan.pdf", fixture.ops.as_str()]
     {
         assert_contains(&html, expected);
     }
+}
+
+#[tokio::test]
+async fn hit_shows_its_forward_and_can_be_replied_to() {
+    let fixture = Fixture::with_messages(0);
+    let hit = fixture.fake.insert(&fixture.ops, &fixture.omar, build_forward());
+    let (_app, mut browser) = start_app(&fixture).await;
+    browser.sign_in("0").await;
+    let html = browser.get("/search").await.html;
+    for expected in ["Forwarded from Priya:", "The plan", "plan.pdf"] {
+        assert_contains(&html, expected);
+    }
+    let form = browser.get(&find_link(&html, "/reply?")).await.html;
+    assert_contains(form, &format!(r#"name="to" value="{}""#, hit.thread_id.unwrap()));
+}
+
+#[tokio::test]
+async fn users_name_gives_the_addresses_to_choose_from() {
+    let fixture = Fixture::with_messages(1);
+    let (_app, mut browser) = start_app(&fixture).await;
+    browser.sign_in("0").await;
+    let page = browser.submit_message("Omar", "Hello").await;
+    assert_contains(&page.html, "Not sent. Choose who");
+    assert_contains(page.html, r#"name="to" value="omar@example.com""#);
+    assert_eq!(count_requests(&fixture.fake, "send_message"), 0);
+}
+
+#[tokio::test]
+async fn send_after_the_session_has_ended_returns_the_text() {
+    let fixture = Fixture::with_messages(0);
+    let (_app, mut browser) = start_app(&fixture).await;
+    let home = browser.sign_in("0").await;
+    browser.post("/sign-out", &[("token", home.find_token("Sign out"))]).await;
+    let form = [("token", home.find_token("Send")), ("to", "Ops"), ("text", "My long text")];
+    let html = browser.post("/messages", &form).await.html;
+    assert!(html.contains("Nothing was sent") && html.contains("My long text"), "{html}");
+}
+
+#[tokio::test]
+async fn back_through_thirty_pages_shows_the_same_pages() {
+    let fixture = Fixture::with_messages(310);
+    let (_app, mut browser) = start_app(&fixture).await;
+    browser.sign_in("0").await;
+    let get_results = |page: &Page| {
+        let html = &page.html;
+        html[html.find("<article>").unwrap()..html.rfind("</article>").unwrap()].to_owned()
+    };
+    let mut pages = vec![browser.get("/search").await];
+    for index in 0..29 {
+        pages.push(browser.get(&find_link(&pages[index].html, "/search?after=")).await);
+    }
+    for page in pages.iter().rev() {
+        assert_eq!(get_results(&browser.get(&page.url).await), get_results(page));
+    }
+}
+
+#[tokio::test]
+async fn error_and_unknown_path_are_pages_in_plain_words() {
+    let fixture = Fixture::with_messages(0);
+    let (_app, mut browser) = start_app(&fixture).await;
+    browser.sign_in("0").await;
+    fixture.fake.script([Fault::Status(403)]);
+    let html = browser.get("/search").await.html;
+    assert!(html.contains("does not allow") && !html.contains("search_messages"), "{html}");
+
+    let page = browser.get("/unknown").await;
+    assert_eq!(page.status, StatusCode::NOT_FOUND);
+    assert_contains(page.html, "There is no such page");
 }

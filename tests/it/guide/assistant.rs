@@ -30,14 +30,16 @@ pub async fn run_call(kit: &Toolkit, store: &impl Store, tool: &str, arguments: 
     output.text
 }
 
-/// `choice` is the user's: `CONFIRM`, or one that the stored question offers. Returns `None` if
-/// they declined, or if the form was already submitted.
+/// `choice` is the user's: `CONFIRM`, or one that the stored question offers. Any other choice
+/// discards the write. That returns `None`, as does a form that was already submitted.
 pub async fn run_write(kit: &Toolkit, store: &impl Store, id: u64, choice: &str) -> Option<Output> {
     let (write, question) = store.remove(id).await?;
-    if question.is_none() && choice != "CONFIRM" {
-        return None;
-    }
-    let answer = question.and_then(|question| question.choice(choice));
+    let answer = match question {
+        Some(question) => Some(question.choice(choice)?),
+        None if choice == "CONFIRM" => None,
+        None => return None,
+    };
+
     let output = kit.execute_write_with_answer(write.clone(), answer).await;
     if let Some(error) = &output.error
         && !error.may_have_been_applied()

@@ -1,34 +1,52 @@
-use chatmcp::{ChatMessage, Checkpoint, Client, ConversationId, OrderedCursor, WatchEvent};
+use std::collections::HashSet;
 
-/// `save` commits the state together with the messages that were upserted before it.
+use chatmcp::{jiff::Timestamp, *};
+
 pub trait Index {
     fn upsert(&mut self, message: ChatMessage);
-    fn load(&self) -> Option<(OrderedCursor, Checkpoint)>;
-    fn save(&mut self, backfill: OrderedCursor, watch: Checkpoint);
+    fn remove(&mut self, id: &MessageId);
+    /// The ids of the indexed messages of `conversation` that were posted after `time`.
+    fn list_ids(&self, conversation: &ConversationId, time: Timestamp) -> Vec<MessageId>;
+    fn load_checkpoint(&self) -> Option<Checkpoint>;
+    /// Commits the checkpoint together with the changes that came before it.
+    fn save_checkpoint(&mut self, checkpoint: Checkpoint);
 }
 
-pub async fn run_indexer(
-    chat: &Client,
-    space: &ConversationId,
-    index: &mut impl Index,
-) -> chatmcp::Result<()> {
-    let list = || chat.list_messages(space);
-    let (cursor, checkpoint) = index
-        .load()
-        .unwrap_or_else(|| (list().newest_first().cursor(), list().watch().checkpoint()));
-
-    // A withheld message must not stop the job at every restart.
-    let mut backfill = chat.resume_ordered_items(cursor).allow_incomplete_results();
-    while let Some(message) = backfill.try_next().await? {
-        index.upsert(message);
-        index.save(backfill.cursor(), checkpoint.clone());
-    }
-    let mut watch = chat.resume_watch(checkpoint);
+/// Indexes every message from `since` on, and then each new one.
+pub async fn run_indexer(chat: &Client, since: Timestamp, index: &mut impl Index) -> Result<()> {
+    let mut watch = match index.load_checkpoint() {
+        Some(checkpoint) => chat.resume_watch(checkpoint),
+        None => chat.watch_all_conversations().since(since),
+    };
     while let Some(event) = watch.try_next().await? {
         if let WatchEvent::Message(message) = event {
             index.upsert(message);
         }
-        index.save(backfill.cursor(), watch.checkpoint());
+        index.save_checkpoint(watch.checkpoint());
+    }
+    Ok(())
+}
+
+/// Applies the edits and deletions of the messages that were posted after `time`.
+pub async fn refresh_recent_messages(
+    chat: &Client,
+    conversation: &ConversationId,
+    time: Timestamp,
+    index: &mut impl Index,
+) -> Result<()> {
+    // This comes first, so that a message that arrives during the list is not taken for deleted.
+    let mut deleted_ids: HashSet<_> = index.list_ids(conversation, time).into_iter().collect();
+
+    let request = ListMessagesRequest::new(conversation).start_time(time);
+    let mut messages = chat.list_messages(request).items();
+    while let Some(message) = messages.try_next().await? {
+        deleted_ids.remove(&MessageId::from(&message));
+        index.upsert(message);
+    }
+
+    // An incomplete list ends in an error, so these are certainly gone.
+    for id in &deleted_ids {
+        index.remove(id);
     }
     Ok(())
 }

@@ -48,6 +48,16 @@ pub fn build_send_request(conversation: &ConversationId, text: &str) -> SendMess
     SendMessageRequest::new(conversation, MessageText::plain(text))
 }
 
+/// A forward with no comment, of a message with a file.
+pub fn build_forward() -> chatmcp::ChatMessage {
+    let quoted = chatmcp::QuotedMessageMetadata::new()
+        .quote_type(chatmcp::QuoteType::Forward)
+        .sender("Priya")
+        .plaintext_body("The plan")
+        .attachments([chatmcp::ChatAttachmentMetadata::new().filename("plan.pdf")]);
+    chatmcp::ChatMessage::new().quoted_message_metadata(quoted)
+}
+
 pub fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
 }
