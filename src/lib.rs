@@ -29,16 +29,16 @@
 //! | To | Use | Guide |
 //! |---|---|---|
 //! | Sign in | [`Client::from_env`], [`Credentials`], [`Delegation`] | [Authentication](guide::authentication) |
-//! | Find a conversation, a user or a message | [`Client::find_conversation`], [`Directory`], [`Client::me`], [`Client::get_message`] | [Tools](guide::tools#lookups) |
-//! | Read a message's context | [`Client::get_thread`], [`Client::get_messages_around`] | [Tools](guide::tools#lookups) |
-//! | Mark what was shown as read | [`Client::mark_messages_as_read`] | [Tools](guide::tools#lookups) |
-//! | Search and list | [`Client::search_messages`], [`Client::list_messages`] | [Tools](guide::tools) |
+//! | Find a conversation, a user or a message | [`Client::find_conversation`], [`Directory`], [`Client::me`], [`Client::get_message`] | [Reading](guide::reading) |
+//! | Read a message's context | [`Client::get_thread`], [`Client::get_messages_around`] | [Reading](guide::reading) |
+//! | Mark what was shown as read | [`Client::mark_messages_as_read`] | [Sending](guide::sending) |
+//! | Search and list | [`Client::search_messages`], [`Client::list_messages`] | [Reading](guide::reading) |
 //! | Read past the first page | [`Call::items`], [`Call::pages`], [`Call::items_unordered`], [`Client::resume`] | [Streams](guide::streams) |
 //! | Read in time order | [`Call::newest_first`], [`Call::oldest_first`], [`Client::resume_ordered_items`] | [Streams](guide::streams) |
 //! | Read a message's body | [`ChatMessage::text`], [`ChatMessage::mentions`], [`ChatMessage::links`] | |
 //! | Wait for new messages | [`Call::watch`], [`Client::watch_all_conversations`], [`Client::watch_conversations`], [`Client::wait_for_reply`] | [Watching](guide::watching) |
-//! | Send | [`Client::ensure_message_sent`], [`Client::send`], [`Client::reply`], [`MessageText`] | [Approvals](guide::approvals) |
-//! | React, create a space, or change its members | [`Client::add_reaction`], [`Client::create_conversation`], [`Client::add_membership`] | [Tools](guide::tools) |
+//! | Send | [`Client::ensure_message_sent`], [`Client::send`], [`Client::reply`], [`MessageText`] | [Sending](guide::sending), [Approvals](guide::approvals) |
+//! | React, create a space, or change its members | [`Client::add_reaction`], [`Client::create_conversation`], [`Client::add_membership`] | [Sending](guide::sending) |
 //! | Copy a whole bot, digest, indexer or assistant | | [Recipes](guide::recipes) |
 //! | Stay within a quota | [`Pacing`], [`DailyLimit`], [`Client::with_gate`] | [Quota](guide::quota) |
 //! | Handle failures | [`ErrorKind`], [`Retry`] | [Reliability](guide::reliability) |
