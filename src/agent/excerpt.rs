@@ -248,7 +248,7 @@ fn get_order_key(message: &ChatMessage) -> impl Ord {
     (message.create_time, message.threaded_reply, get_message_key(message))
 }
 
-fn estimate_bytes(message: &ChatMessage) -> usize {
+pub(super) fn estimate_bytes(message: &ChatMessage) -> usize {
     let quoted = message.quoted_message_metadata.as_ref();
     let line_count = 1 + message.attachments.len();
     message.plaintext_body.len()

@@ -127,13 +127,18 @@ impl NameResolver<'_> {
             return resolution;
         };
         let key = NameKey::new(name.trim_start_matches('@'));
-        let mut matches =
-            near.iter().filter(|user| key.is_first_word_of(&NameKey::new(&user.display_name)));
-        let (Some(user), None) = (matches.next(), matches.next()) else { return resolution };
+        let mut matches = near.clone();
+        matches.retain(|user| key.is_first_word_of(&NameKey::new(&user.display_name)));
 
-        let note = format!("Took {} to be {}.", format_label(name), format_user(user));
-        self.view.notes.push(note);
-        Resolution::Found(user.clone())
+        match matches.as_slice() {
+            [] => resolution,
+            [user] => {
+                let note = format!("Took {} to be {}.", format_label(name), format_user(user));
+                self.view.notes.push(note);
+                Resolution::Found(user.clone())
+            }
+            _ => Resolution::Ambiguous(matches),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{
     budget::require_approver,
-    excerpt::{render_hits, select_messages},
+    excerpt::{estimate_bytes, render_hits, select_messages},
     hit_context::fetch_excerpts,
     output::Output,
     paging::{Batch, PageRequest, PageWriter, fetch_batch, fetch_merged_batch},
@@ -20,7 +20,7 @@ use crate::{
 const DEFAULT_HIT_COUNT: usize = 25;
 /// For each thread or chat, besides its hits.
 const MAX_CONTEXT_MESSAGES: usize = 15;
-const EMPTY_ADVICE: &str = " Every keyword must match. Muted spaces and apps are not searched.";
+const EMPTY_ADVICE: &str = " Every keyword must match, so try fewer, or other forms of them. Muted spaces and apps are not searched.";
 
 /// `thread` keeps only the hits in that thread.
 pub(super) async fn search_messages(
@@ -43,7 +43,11 @@ pub(super) async fn search_messages(
     let mut writer = PageWriter::new(page, &batch, header, view.max_output_bytes);
     let advice = [if view.is_restricted() { RESTRICTED_ADVICE } else { "" }, EMPTY_ADVICE].concat();
     writer.empty_advice = &advice;
-    select_messages(&mut excerpts, MAX_CONTEXT_MESSAGES, writer.get_free_bytes() / 2);
+    // Context must not push many hits to a later page.
+    let free_bytes = writer.get_free_bytes();
+    let spare_bytes = free_bytes.saturating_sub(hits.iter().map(estimate_bytes).sum());
+    let context_bytes = spare_bytes.clamp(free_bytes / 8, free_bytes / 2);
+    select_messages(&mut excerpts, MAX_CONTEXT_MESSAGES, context_bytes);
 
     let mut transcript = view.build_transcript(&labels, hits);
     transcript.hits.extend(hits.first().map(|hit| get_message_key(hit).into_owned()));

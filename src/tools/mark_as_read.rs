@@ -79,7 +79,7 @@ impl Declared for MarkAsReadRequest {
     const TOOL: Declaration = Declaration {
         name: "mark_as_read",
         about: "Mark whole conversations and threads as read, up to 10 of each. A conversation does \
-            not cover replies in its threads. Give a thread as its link. Given a thread \
+            not cover replies in its threads. Give a thread as its link or id. Given a thread \
             and its conversation, it marks only the thread.",
         effect: Effect::RepeatableWrite,
         quota: Quota::Write,

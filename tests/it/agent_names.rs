@@ -37,6 +37,8 @@ async fn first_name_is_rejected_in_a_write_or_if_two_users_have_it() {
 
     post_direct_message(&fixture, "Priya Shah", "shah@example.com");
     assert_rejected("search_messages", json!({"sender": "Priya"})).await;
+    let output = build_toolkit(&fixture).call("search_messages", json!({"sender": "Priya"})).await;
+    assert_contains(output.text, "several users have that name");
 }
 
 #[tokio::test]

@@ -69,9 +69,12 @@ pub(crate) async fn mark_as_read(
         text += &match newest.len() < cleared.len() {
             true => {
                 let since = format_time(oldest.create_time, &view.zone, &mut None);
-                format!("[They go back to {since}. The newest {} follow.]\n", newest.len())
+                format!(
+                    "[The marked messages go back to {since}. The newest {} follow.]\n",
+                    newest.len()
+                )
             }
-            false => "[They follow.]\n".to_owned(),
+            false => "[The marked messages follow.]\n".to_owned(),
         };
         text += &view.build_transcript(&labels, newest).render(newest);
     }
@@ -94,7 +97,9 @@ fn describe_unread_replies(marked: &[&MarkTarget], remaining: &[ChatMessage]) ->
     let ids = threads.iter().take(MAX_SHOWN_THREADS).map(|id| format_label(id.as_str()));
     let more = if threads.len() > MAX_SHOWN_THREADS { " and others" } else { "" };
     let (count, ids) = (replies.len(), Vec::from_iter(ids).join(", "));
-    format!("[Replies that stay unread: {count}. To mark them, give threadIds {ids}{more}.]\n")
+    format!(
+        "[Replies stay unread, {count} or more. If the user means those too, give threadIds {ids}{more}.]\n"
+    )
 }
 
 pub(crate) async fn mark_as_unread(
