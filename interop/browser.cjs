@@ -53,7 +53,11 @@ const scenarios = {
     await page.reload();
     await waitForText(page, "Sent.");
     await goBack(page, "/");
-    assert.equal(await page.getByLabel("Message").inputValue(), "");
+    // A page from the back/forward cache still has its text, and also its used token.
+    if ((await page.getByLabel("Message").inputValue()) !== "") {
+      await clickButton(page, "Send");
+      await waitForText(page, "Sent.");
+    }
     assert.equal(await countHits(context, "markerback"), 1);
   },
 

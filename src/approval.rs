@@ -25,7 +25,7 @@ pub struct ApprovalRequest {
     pub message: String,
     /// The answers on offer.
     pub choices: Vec<ApprovalChoice>,
-    pub(crate) ticket: Ticket,
+    pub(crate) ticket: ApprovalBinding,
 }
 
 /// One answer that the server offers.
@@ -43,13 +43,13 @@ pub struct ApprovalChoice {
 pub struct ApprovalAnswer {
     pub(crate) value: String,
     pub(crate) tool: String,
-    pub(crate) ticket: Ticket,
+    pub(crate) ticket: ApprovalBinding,
 }
 
 /// The data that ties an answer to the call that asked for it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Ticket {
+pub(crate) struct ApprovalBinding {
     /// The key in `inputRequests`.
     pub input: String,
     /// The form's one property.
@@ -72,7 +72,7 @@ impl ApprovalRequest {
             question: String::new(),
             message: String::new(),
             choices: choices.into_iter().collect(),
-            ticket: Ticket::default(),
+            ticket: ApprovalBinding::default(),
         }
     }
 

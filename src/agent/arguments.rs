@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{quoting::format_label, time::TimeParser};
 use crate::{
     error::{Error, Result},
-    model::is_padding,
+    model::is_whitespace_or_invisible,
     tools::declaration::{Argument, Declaration, Kind},
 };
 
@@ -88,7 +88,10 @@ fn normalize_value(
         Value::Bool(flag) if matches!(kind, Kind::Flag) => Some(flag.to_string()),
         _ => None,
     };
-    let value = match (kind, scalar_text.as_deref().map(|text| text.trim_matches(is_padding))) {
+    let value = match (
+        kind,
+        scalar_text.as_deref().map(|text| text.trim_matches(is_whitespace_or_invisible)),
+    ) {
         (Kind::List(item), _) => return normalize_list(name, *item, given, times),
         (Kind::Object(fields), _) => {
             Some(normalize_fields(fields, &parse_object(name, given)?, times)?.into())
@@ -157,7 +160,7 @@ fn decode_json_text(given: &Value) -> Value {
 fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
-        Value::String(text) => text.trim_matches(is_padding).is_empty(),
+        Value::String(text) => text.trim_matches(is_whitespace_or_invisible).is_empty(),
         Value::Array(items) => items.is_empty(),
         _ => false,
     }

@@ -6,7 +6,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 
 use crate::{
-    approval::{ApprovalAnswer, ApprovalChoice, ApprovalRequest, Ticket},
+    approval::{ApprovalAnswer, ApprovalBinding, ApprovalChoice, ApprovalRequest},
     error::{Error, ErrorKind, Result},
     model::proto_json::compute_fingerprint,
     runtime::run_callback,
@@ -67,7 +67,7 @@ pub(super) fn parse_request(
             question: question.unwrap_or_default().to_owned(),
             message: form["message"].as_str().unwrap_or_default().to_owned(),
             choices: parse_choices(schema).filter(|choices| !choices.is_empty())?,
-            ticket: Ticket {
+            ticket: ApprovalBinding {
                 input: input.clone(),
                 property: property.clone(),
                 request_state: request_state.clone(),
@@ -114,7 +114,7 @@ pub(crate) fn check_not_denied(answer: Option<&ApprovalAnswer>) -> Result<()> {
 }
 
 pub(super) fn encode_answer(answer: &ApprovalAnswer, method: Method<'_>) -> Result<Continuation> {
-    let Ticket { input, property, request_state, call, .. } = &answer.ticket;
+    let ApprovalBinding { input, property, request_state, call, .. } = &answer.ticket;
     if *call != compute_fingerprint(&(method.get_label(), method.parse_arguments())) {
         return Err(Error::invalid("answer", "was given for a different request")
             .with_hint("Repeat the request that asked for approval, with identical arguments."));

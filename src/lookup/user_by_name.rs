@@ -9,7 +9,10 @@ use super::{
 use crate::{
     cache::CachePolicy,
     error::{Error, Result},
-    model::{ConversationId, ConversationType, NameKey, User, UserId, is_padding, parse_email},
+    model::{
+        ConversationId, ConversationType, NameKey, User, UserId, is_whitespace_or_invisible,
+        parse_email,
+    },
     tools::SearchParameters,
 };
 
@@ -156,7 +159,7 @@ impl Directory {
 }
 
 pub(super) fn clean_name(name: &str) -> Result<&str> {
-    let name = name.trim_matches(is_padding).trim_start_matches('@');
+    let name = name.trim_matches(is_whitespace_or_invisible).trim_start_matches('@');
     if NameKey::new(name).is_empty() {
         return Err(Error::invalid("name", "must not be blank"));
     }

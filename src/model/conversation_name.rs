@@ -2,7 +2,9 @@
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 
-use super::{ConversationId, MessageId, NameKey, ThreadId, is_padding, parse_email};
+use super::{
+    ConversationId, MessageId, NameKey, ThreadId, is_whitespace_or_invisible, parse_email,
+};
 use crate::error::{Error, Result};
 
 #[derive(Clone, PartialEq)]
@@ -19,7 +21,7 @@ pub(crate) struct SpaceName(String);
 
 impl ConversationName {
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim_matches(is_padding);
+        let text = text.trim_matches(is_whitespace_or_invisible);
         if NameKey::new(text).is_empty() {
             return Err(Error::invalid("conversation", "must not be blank"));
         }

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, rc::Rc, sync::Arc};
 
-use super::{Name, User, whitespace::is_padding};
+use super::{Name, User, whitespace::is_whitespace_or_invisible};
 
 /// An argument that stands for an email address: a string, a [`Name`] or a [`User`].
 ///
@@ -69,7 +69,7 @@ pub(crate) fn parse_email(text: &str) -> Option<&str> {
 /// Returns the bare email address in `text`. Other text is only trimmed, so that validation can
 /// accept it as a user id or reject it.
 pub(crate) fn normalize_email(text: &str) -> &str {
-    parse_email(text).unwrap_or_else(|| text.trim_matches(is_padding))
+    parse_email(text).unwrap_or_else(|| text.trim_matches(is_whitespace_or_invisible))
 }
 
 /// Whether `text` is already a bare email address. For a caller's input, use [`parse_email`].
@@ -84,7 +84,8 @@ pub(crate) fn is_email(text: &str) -> bool {
 
 /// Trims padding, and the separator that is copied with an entry of a recipient list.
 fn trim_surroundings(text: &str) -> &str {
-    text.trim_start_matches(is_padding).trim_end_matches(|c| is_padding(c) || ",;.".contains(c))
+    text.trim_start_matches(is_whitespace_or_invisible)
+        .trim_end_matches(|c| is_whitespace_or_invisible(c) || ",;.".contains(c))
 }
 
 fn parse_unbracketed(text: &str) -> Option<&str> {
@@ -94,7 +95,7 @@ fn parse_unbracketed(text: &str) -> Option<&str> {
         Some((scheme, target)) if scheme.eq_ignore_ascii_case("mailto") => parse_mailto(target)?,
         _ => text.strip_prefix("users/").unwrap_or(text),
     };
-    Some(email.trim_matches(is_padding)).filter(|email| is_email(email))
+    Some(email.trim_matches(is_whitespace_or_invisible)).filter(|email| is_email(email))
 }
 
 /// Returns the recipient in the text after `mailto:`, without a query such as `?subject=Hi`.
@@ -108,7 +109,7 @@ fn parse_mailto(target: &str) -> Option<&str> {
 /// Whether `name` can be the display name of `email`, rather than earlier entries of a list.
 /// Mail clients often repeat the email address as its own name.
 fn is_display_name_of(name: &str, email: &str) -> bool {
-    let name = name.trim_matches(is_padding);
+    let name = name.trim_matches(is_whitespace_or_invisible);
     let has_unquoted_bracket = strip_quotes(name).is_none() && name.contains(['<', '>']);
     let is_other_email = |word: &str| {
         let word = word.trim_matches(|c: char| !c.is_alphanumeric() && c != '_');

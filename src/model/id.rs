@@ -10,7 +10,7 @@ use super::{
     link::{ChatLink, is_key},
     name::strings_compare_with,
     proto_json,
-    whitespace::is_padding,
+    whitespace::is_whitespace_or_invisible,
 };
 use crate::error::{Error, ErrorKind};
 
@@ -40,7 +40,7 @@ macro_rules! ids {
 
             fn from_str(text: &str) -> Result<Self, Error> {
                 let parse: fn(&str) -> Option<String> = $parse;
-                let id = parse(text.trim_matches(is_padding));
+                let id = parse(text.trim_matches(is_whitespace_or_invisible));
                 id.map(|id| Self::unchecked(&id))
                     .ok_or_else(|| Error::new(ErrorKind::InvalidRequest, $expected))
             }

@@ -44,4 +44,4 @@ pub use settings::NotificationSettings;
 pub(crate) use text::MAX_MENTIONS;
 pub(crate) use text::check_citation_id;
 pub use text::{IntoListItem, MessageText};
-pub(crate) use whitespace::{collapse_whitespace, is_padding};
+pub(crate) use whitespace::{collapse_whitespace, is_whitespace_or_invisible};

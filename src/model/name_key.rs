@@ -2,7 +2,7 @@
 
 use icu_normalizer::DecomposingNormalizerBorrowed;
 
-use super::whitespace::{collapse_whitespace, is_padding};
+use super::whitespace::{collapse_whitespace, is_whitespace_or_invisible};
 use crate::error::redact::fold_case;
 
 /// A name without the differences that a reader ignores: Unicode form, letter case, the style of
@@ -46,7 +46,7 @@ fn simplify_char(c: char) -> Option<char> {
         '‘' | '’' | '‚' | '‛' | 'ʼ' => Some('\''),
         '“' | '”' | '„' | '‟' => Some('"'),
         '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}' | '\u{180b}'..='\u{180d}' => None,
-        _ if is_padding(c) && !c.is_whitespace() => None,
+        _ if is_whitespace_or_invisible(c) && !c.is_whitespace() => None,
         _ => Some(c),
     }
 }

@@ -2,7 +2,7 @@
 
 /// Whether `c` is whitespace, or an invisible character that often comes with pasted text: a
 /// direction mark, a zero-width character or a byte order mark.
-pub(crate) fn is_padding(c: char) -> bool {
+pub(crate) fn is_whitespace_or_invisible(c: char) -> bool {
     let is_direction_control =
         matches!(c, '\u{61c}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_zero_width = matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}');

@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     error::Result,
-    model::{ConversationId, MessageId, is_padding, is_single_emoji, proto_json::response},
+    model::{
+        ConversationId, MessageId, is_single_emoji, is_whitespace_or_invisible,
+        proto_json::response,
+    },
 };
 
 request! {
@@ -34,7 +37,10 @@ response! {
 impl AddReactionRequest {
     /// Reacts with a Unicode emoji. `message` is a [`ChatMessage`](crate::ChatMessage) or its id.
     pub fn new(message: impl Into<MessageId>, emoji: impl AsRef<str>) -> Self {
-        Self::with_required(message.into(), emoji.as_ref().trim_matches(is_padding).to_owned())
+        Self::with_required(
+            message.into(),
+            emoji.as_ref().trim_matches(is_whitespace_or_invisible).to_owned(),
+        )
     }
 }
 

@@ -11,7 +11,7 @@ use super::batch::Anchor;
 use crate::{
     agent::arguments::PAGE_TOKEN,
     error::{Error, Result},
-    model::{is_padding, proto_json::compute_fingerprint},
+    model::{is_whitespace_or_invisible, proto_json::compute_fingerprint},
 };
 
 /// Part of the checksum, so that a token of another layout is rejected.
@@ -58,10 +58,12 @@ impl PageToken {
     }
 
     pub fn decode(text: &str) -> Result<Self> {
-        Self::parse(text.trim_matches(|c| is_padding(c) || c == '"')).ok_or_else(|| {
-            let problem = "is not one that was given out; copy it exactly, or leave it out";
-            Error::invalid(PAGE_TOKEN, problem)
-        })
+        Self::parse(text.trim_matches(|c| is_whitespace_or_invisible(c) || c == '"')).ok_or_else(
+            || {
+                let problem = "is not one that was given out; copy it exactly, or leave it out";
+                Error::invalid(PAGE_TOKEN, problem)
+            },
+        )
     }
 
     fn parse(text: &str) -> Option<Self> {

@@ -45,7 +45,7 @@ struct Reader<'a> {
     endings: Vec<Ending>,
     /// Chat's tags that await their closing tag, innermost last.
     open_tags: Vec<Kind>,
-    tentative: Option<Tentative>,
+    pending_replacement: Option<PendingReplacement>,
     is_after_block: bool,
     is_in_code_block: bool,
     /// Whether the last line of code was complete.
@@ -65,7 +65,7 @@ enum Ending {
 }
 
 /// Text at the end of the current line that a later event may replace.
-enum Tentative {
+enum PendingReplacement {
     /// An unescaped `<` at this offset, which may begin `<users/ID>` or `<url|label>`.
     Angle(usize),
     /// The text shown for an opening tag. What the tag encloses follows it.
@@ -193,7 +193,7 @@ impl<'a> Reader<'a> {
 
     fn end_line(&mut self) {
         self.out.end_line();
-        self.tentative = None;
+        self.pending_replacement = None;
         self.is_in_bare_url = false;
     }
 
@@ -231,15 +231,18 @@ impl<'a> Reader<'a> {
                 && !self.is_in_link
             {
                 // `mask` puts a marker after a `<` only if the `<` is not escaped.
-                self.tentative = Some(Tentative::Angle(self.out.get_text().len() - 1));
+                self.pending_replacement =
+                    Some(PendingReplacement::Angle(self.out.get_text().len() - 1));
             }
         }
     }
 
     /// Replaces the older forms, `<users/ID>` and `<url|label>`, once their `>` has been written.
     fn close_angle(&mut self) {
-        let Some(Tentative::Angle(start)) =
-            self.tentative.take_if(|tentative| matches!(tentative, Tentative::Angle(_)))
+        let Some(PendingReplacement::Angle(start)) =
+            self.pending_replacement.take_if(|pending_replacement| {
+                matches!(pending_replacement, PendingReplacement::Angle(_))
+            })
         else {
             return;
         };
@@ -261,7 +264,7 @@ impl<'a> Reader<'a> {
     }
 
     fn start_link(&mut self, url: String, title: &str, typed: &str) {
-        self.tentative = None;
+        self.pending_replacement = None;
         let ending = if is_url(&url) && !self.is_in_link {
             self.is_in_link = true;
             Ending::Link { label_start: self.out.pin_position(), url }
@@ -281,16 +284,16 @@ impl<'a> Reader<'a> {
             self.out.push(&url);
         }
         self.out.end_span(label_start, Some(url));
-        (self.tentative, self.is_in_link, self.is_in_bare_url) = (None, false, false);
+        (self.pending_replacement, self.is_in_link, self.is_in_bare_url) = (None, false, false);
     }
 
     fn handle_html(&mut self, html: &str) {
-        let tentative = self.tentative.take();
-        let understood = ChatTag::parse(html).and_then(|tag| match tag.is_closing {
-            true => self.close_tag(tag.kind, tentative),
+        let pending_replacement = self.pending_replacement.take();
+        let parse_result = ChatTag::parse(html).and_then(|tag| match tag.is_closing {
+            true => self.close_tag(tag.kind, pending_replacement),
             false => self.open_tag(&tag),
         });
-        if understood.is_none() {
+        if parse_result.is_none() {
             self.out.push(&html.replace('\n', " "));
         }
     }
@@ -313,16 +316,20 @@ impl<'a> Reader<'a> {
         self.push_inline_span(&shown);
         if !tag.is_self_closing {
             self.open_tags.push(tag.kind);
-            self.tentative = Some(Tentative::Tag(start..start + shown.len()));
+            self.pending_replacement = Some(PendingReplacement::Tag(start..start + shown.len()));
         }
         Some(())
     }
 
     /// `None` if no such tag is open.
-    fn close_tag(&mut self, kind: Kind, tentative: Option<Tentative>) -> Option<()> {
+    fn close_tag(
+        &mut self,
+        kind: Kind,
+        pending_replacement: Option<PendingReplacement>,
+    ) -> Option<()> {
         self.open_tags.pop_if(|open| *open == kind)?;
-        match tentative {
-            Some(Tentative::Tag(shown)) if kind != Kind::Citation => {
+        match pending_replacement {
+            Some(PendingReplacement::Tag(shown)) if kind != Kind::Citation => {
                 self.merge_enclosed(kind, shown)
             }
             _ => self.change_style(),

@@ -8,7 +8,7 @@ use icu_properties::{
 };
 use linkify::{LinkFinder, LinkKind};
 
-use crate::model::is_padding;
+use crate::model::is_whitespace_or_invisible;
 
 /// Characters that are part of a word's spelling when they are between two letters: the katakana
 /// middle dot, the Hebrew maqaf, geresh and gershayim, the Tibetan tsheg, and the zero-width
@@ -35,7 +35,7 @@ pub(super) fn is_url_terminator(c: char) -> bool {
     let is_full_width_symbol = ('\u{ff01}'..='\u{ff5e}').contains(&c) && !c.is_alphanumeric();
     GeneralCategoryGroup::Punctuation.contains(category)
         || is_full_width_symbol
-        || is_padding(c)
+        || is_whitespace_or_invisible(c)
         || c.is_control()
 }
 

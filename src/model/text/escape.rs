@@ -13,7 +13,7 @@ pub(super) enum Neighbour {
     Nothing,
     Markup,
     /// A style's delimiter that Markdown honours only beside punctuation or a space.
-    FragileDelimiter,
+    FlankingDelimiter,
 }
 
 /// How far back [`is_at_line_start`] looks, so that rendering many pieces takes linear time.
@@ -30,7 +30,7 @@ pub(super) fn escape(out: &mut String, text: &str, before: Neighbour, after: Nei
     let underscores_may_pair = !is_standalone || underscores_may_pair(text);
     let may_link =
         !is_standalone || ["](", "]:", "[[", "[^"].iter().any(|sign| text.contains(sign));
-    let has_url = after == Neighbour::FragileDelimiter && text.contains("://");
+    let has_url = after == Neighbour::FlankingDelimiter && text.contains("://");
     let last_closing_angle = if is_standalone { text.rfind('>') } else { Some(text.len()) };
     // Blank lines are kept between content only. A backslash that ends a paragraph is literal.
     let content_start =
@@ -47,12 +47,12 @@ pub(super) fn escape(out: &mut String, text: &str, before: Neighbour, after: Nei
         let next = rest.chars().next();
         let spaced = previous == Some(' ') && next == Some(' ');
         let ends_word = next.is_none_or(char::is_whitespace);
-        let touches_delimiter = (at == 0 && before == Neighbour::FragileDelimiter)
-            || (next.is_none() && after == Neighbour::FragileDelimiter);
+        let touches_delimiter = (at == 0 && before == Neighbour::FlankingDelimiter)
+            || (next.is_none() && after == Neighbour::FlankingDelimiter);
 
         // A letter beside a fragile delimiter is written as an entity, which counts as punctuation.
         let next_touches_delimiter =
-            after == Neighbour::FragileDelimiter && rest.chars().nth(1).is_none();
+            after == Neighbour::FlankingDelimiter && rest.chars().nth(1).is_none();
 
         let as_entity = match c {
             // A backslash is not enough: a server that looks for tags before parsing would find one.
@@ -77,7 +77,7 @@ pub(super) fn escape(out: &mut String, text: &str, before: Neighbour, after: Nei
             '_' => {
                 let in_word = [previous, next].iter().all(|c| c.is_some_and(is_letter));
                 let by_entity = next_touches_delimiter
-                    || (before == Neighbour::FragileDelimiter
+                    || (before == Neighbour::FlankingDelimiter
                         && text[..at].chars().nth(1).is_none());
                 line_start || by_entity || (underscores_may_pair && !in_word && !spaced)
             }

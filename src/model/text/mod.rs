@@ -18,7 +18,7 @@ use self::{
     limits::{EVERYONE_IS_FORBIDDEN, check_markdown, check_size},
     render::{Block, Piece, Style, render, render_item},
 };
-use super::{Mention, UserId, is_email, is_padding, link::is_key, parse_web_url};
+use super::{Mention, UserId, is_email, is_whitespace_or_invisible, link::is_key, parse_web_url};
 use crate::error::{Error, Result};
 
 /// What a message says: plain text, Markdown, or a composition of pieces.
@@ -190,7 +190,7 @@ impl MessageText {
     #[must_use]
     pub fn link(self, label: impl AsRef<str>, url: impl AsRef<str>) -> Self {
         let (label, url) = (label.as_ref(), url.as_ref());
-        let Some(url) = parse_web_url(url.trim_matches(is_padding)) else {
+        let Some(url) = parse_web_url(url.trim_matches(is_whitespace_or_invisible)) else {
             return self
                 .push_invalid(&format!("{label} ({url})"), "a link needs an http or https URL");
         };

@@ -149,7 +149,7 @@ fn classify_neighbour(piece: Option<&Piece>, near_end: fn(&str) -> Option<char>)
     match piece {
         None | Some(Piece::Block { .. } | Piece::CodeBlock(_)) => Neighbour::Nothing,
         Some(Piece::Styled(style, text)) if style.is_fragile(near_end(text)) => {
-            Neighbour::FragileDelimiter
+            Neighbour::FlankingDelimiter
         }
         Some(_) => Neighbour::Markup,
     }

@@ -13,24 +13,27 @@
 //! # Ok::<(), chatmcp::Error>(())
 //! ```
 
+mod directory;
+mod iter;
+
 use std::{
     task::{Context, Poll, Waker},
     time::Duration,
 };
 
-use futures_util::{StreamExt, stream::FusedStream};
 use jiff::Timestamp;
 use tokio::{
     runtime::{Handle, Runtime},
     task::coop,
 };
 
+pub use self::{directory::Directory, iter::Iter};
 use crate::{
     client,
     error::{Error, Result},
-    lookup::{self, MarkReport},
+    lookup::MarkReport,
     model::{ChatMessage, Conversation, MessageText, User},
-    pagination::{Cursor, Items, OrderedItems, Pages, UnorderedItems},
+    pagination::{Cursor, Items, Pages},
     runtime,
     tools::{
         Destination, Paged, SearchMessagesRequest, SearchParameters, SendMessageRequest,
@@ -272,77 +275,6 @@ impl Client {
     }
 }
 
-/// A [`Directory`](crate::Directory) for synchronous programs. Clones share its cache.
-#[derive(Clone, Debug)]
-pub struct Directory {
-    client: Client,
-    inner: lookup::Directory,
-}
-
-impl Directory {
-    /// See [`Directory::user_source`](crate::Directory::user_source). `source` may block.
-    #[must_use]
-    pub fn user_source(
-        self,
-        source: impl Fn(String) -> Result<Vec<User>> + Send + Sync + 'static,
-    ) -> Self {
-        let source = move |name| std::future::ready(source(name));
-        Self { inner: self.inner.user_source(source), ..self }
-    }
-
-    /// See [`Directory::find`](crate::Directory::find).
-    ///
-    /// # Errors
-    ///
-    /// Those of the async method and of [`Client::wait`].
-    pub fn find(&self, text: impl AsRef<str>) -> Result<Conversation> {
-        self.client.wait(self.inner.find(text))
-    }
-
-    /// See [`Directory::get_conversation`](crate::Directory::get_conversation).
-    ///
-    /// # Errors
-    ///
-    /// Those of the async method and of [`Client::wait`].
-    pub fn get_conversation(&self, message: &ChatMessage) -> Result<Conversation> {
-        self.client.wait(self.inner.get_conversation(message))
-    }
-
-    /// See [`Directory::describe_conversation`](crate::Directory::describe_conversation).
-    ///
-    /// # Errors
-    ///
-    /// Those of the async method and of [`Client::wait`].
-    pub fn describe_conversation(
-        &self,
-        id: impl Into<crate::ConversationId>,
-    ) -> Result<Conversation> {
-        self.client.wait(self.inner.describe_conversation(id))
-    }
-
-    /// See [`Directory::find_user`](crate::Directory::find_user).
-    ///
-    /// # Errors
-    ///
-    /// Those of the async method and of [`Client::wait`].
-    pub fn find_user(&self, name: impl AsRef<str>) -> Result<User> {
-        self.client.wait(self.inner.find_user(name))
-    }
-
-    /// See [`Directory::find_member`](crate::Directory::find_member).
-    ///
-    /// # Errors
-    ///
-    /// Those of the async method and of [`Client::wait`].
-    pub fn find_member(
-        &self,
-        conversation: impl Into<crate::ConversationId>,
-        name: impl AsRef<str>,
-    ) -> Result<User> {
-        self.client.wait(self.inner.find_member(conversation, name))
-    }
-}
-
 /// What the blocking client takes as a request: any [`Tool`], or [`SearchParameters`].
 pub trait IntoRequest {
     /// The request that is sent.
@@ -383,88 +315,3 @@ fn is_async_context() -> bool {
     units.into_iter().rev().for_each(drop);
     has_budget
 }
-
-/// A stream as an iterator. An error is its last item.
-#[derive(Debug)]
-#[must_use = "an iterator does nothing until it is consumed"]
-pub struct Iter<S> {
-    client: Client,
-    stream: S,
-    /// A call failed before it reached the stream, because it was made in async code.
-    has_failed: bool,
-}
-
-impl<S> Iter<S> {
-    /// The stream, for its cursor, its checkpoint or `is_incomplete`.
-    pub fn stream(&self) -> &S {
-        &self.stream
-    }
-}
-
-impl<R, S: FusedStream<Item = Result<R>> + Unpin> Iter<S> {
-    /// Like `next`, but it returns [`Poll::Pending`] if no item comes within `timeout`. Nothing is
-    /// lost, and the next call continues.
-    ///
-    /// ```
-    /// # let fake = chatmcp::testing::FakeChat::demo();
-    /// # let chat = chatmcp::blocking::Client::new(fake.client(&fake.demo_user()))?;
-    /// # let mut checks = 0..3;
-    /// # let mut is_shutting_down = || checks.next().is_none();
-    /// use std::{task::Poll, time::Duration};
-    ///
-    /// let mut events = chat.iter(chat.inner().watch_spaces());
-    /// while !is_shutting_down() {
-    ///     match events.next_timeout(Duration::from_millis(200)) {
-    ///         Poll::Ready(Some(event)) => println!("{:?}", event?),
-    ///         Poll::Ready(None) => break,
-    ///         Poll::Pending => {}
-    ///     }
-    /// }
-    /// # Ok::<(), chatmcp::Error>(())
-    /// ```
-    pub fn next_timeout(&mut self, timeout: Duration) -> Poll<Option<Result<R>>> {
-        if self.has_failed || self.stream.is_terminated() {
-            return Poll::Ready(None);
-        }
-        let next = async { Ok(tokio::time::timeout(timeout, self.stream.next()).await) };
-        match self.client.wait(next) {
-            Ok(item) => item.map_or(Poll::Pending, Poll::Ready),
-            Err(error) => {
-                self.has_failed = true;
-                Poll::Ready(Some(Err(error)))
-            }
-        }
-    }
-}
-
-/// Forwards methods of a stream that return it changed.
-macro_rules! forward {
-    ([$($generics:tt)*] $stream:ident$(<$parameter:ident>)?: $($method:ident($($argument:ident)?)),*) => {
-        impl<$($generics)*> Iter<$stream$(<$parameter>)?> {$(
-            #[doc = concat!("See [`", stringify!($stream), "::", stringify!($method), "`].")]
-            pub fn $method(self $(, $argument: usize)?) -> Self {
-                Self { stream: self.stream.$method($($argument)?), ..self }
-            }
-        )*}
-    };
-}
-
-forward!([T: Paged] Items<T>: limit(n), allow_incomplete_results());
-forward!([T: Paged] Pages<T>: allow_incomplete_results());
-forward!([] OrderedItems: limit(n), allow_incomplete_results());
-forward!([] UnorderedItems: limit(n), allow_incomplete_results());
-
-impl<R, S: FusedStream<Item = Result<R>> + Unpin> Iterator for Iter<S> {
-    type Item = Result<R>;
-
-    fn next(&mut self) -> Option<Result<R>> {
-        if self.has_failed || self.stream.is_terminated() {
-            return None;
-        }
-        let item = self.client.wait(async { self.stream.next().await.transpose() }).transpose();
-        self.has_failed = matches!(item, Some(Err(_))) && !self.stream.is_terminated();
-        item
-    }
-}
-
-impl<R, S: FusedStream<Item = Result<R>> + Unpin> std::iter::FusedIterator for Iter<S> {}

@@ -1,0 +1,4 @@
+//! The `chatmcp` command.
+
+mod doctor;
+mod serve;

@@ -1,0 +1,7 @@
+//! The example programs, run as a user runs them.
+
+mod agent;
+mod export;
+mod runner;
+mod terminal;
+mod web;

@@ -1,0 +1,4 @@
+//! Pacing, daily limits and gates.
+
+mod daily_limit;
+mod pacing;

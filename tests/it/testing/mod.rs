@@ -1,0 +1,4 @@
+//! `FakeChat`.
+
+mod search;
+mod state;
