@@ -25,6 +25,7 @@ pub async fn run_bot(
     while let Some(event) = mentions.try_next().await? {
         if let WatchEvent::Message(mention) = event
             && !mention.is_from(&me)
+            && !mention.is_from(&me.email)
         {
             let id = MessageId::from(&mention);
             let may_have_replied = state.unconfirmed.contains(&id);
