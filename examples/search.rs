@@ -124,7 +124,7 @@ async fn print_hits(
         if as_json {
             io::stdout().write_all(terminal::format_json_line(&message)?.as_bytes())?;
         } else {
-            let name = fetch_conversation_name(&directory, &message).await;
+            let name = fetch_conversation_name(directory, &message).await;
             terminal::print_message(Some(&name), &message)?;
         }
     }
