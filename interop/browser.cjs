@@ -32,8 +32,13 @@ async function submitMessage(page, to, text) {
 
 // A page from the back/forward cache has no load event, which `page.goBack` waits for by default.
 async function goBack(page, path) {
-  while (new URL(page.url()).pathname !== path) {
-    await page.goBack({ waitUntil: "commit" });
+  for (let attempt = 0; new URL(page.url()).pathname !== path; attempt++) {
+    assert.ok(attempt < 20, `Back does not reach ${path}`);
+    // Chromium rejects a command while it swaps in a cached page, and the next attempt repeats it.
+    await page.goBack({ waitUntil: "commit" }).catch((error) => {
+      if (!error.message.includes("Not attached to an active page")) throw error;
+    });
+    await page.waitForTimeout(500);
   }
 }
 
