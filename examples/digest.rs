@@ -12,7 +12,7 @@ use common::{Connection, Result, fetch_conversation_name, terminal, time};
 
 /// Show unread messages by conversation.
 ///
-/// It costs one request for each 100 messages, one for the names of your spaces, and two for
+/// A digest costs one request for each 100 messages, one for the names of your spaces, and two for
 /// each direct message or group chat.
 #[derive(clap::Parser)]
 struct Args {

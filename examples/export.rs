@@ -192,12 +192,14 @@ impl Output {
         let start = format!(r#"{{"messageId":"{conversation}/"#);
         let (mut reader, mut line) = (BufReader::new(self.file.try_clone()?), Vec::new());
         let mut matches_state = false;
+
         loop {
             matches_state |= (self.bytes, self.hasher.finish()) == (state.bytes, state.hash);
             line.clear();
             if reader.read_until(b'\n', &mut line)? == 0 {
                 return Ok(matches_state);
             }
+
             if matches_state
                 && (state.cursor.is_finished()
                     || line.iter().zip(start.bytes()).any(|(&a, b)| a != b))
@@ -217,6 +219,7 @@ impl Output {
     async fn append_all(&mut self, mut messages: OrderedItems, state_path: &Path) -> Result {
         let style = ProgressStyle::with_template("{spinner} {human_pos} messages")?;
         let progress = ProgressBar::no_length().with_style(style);
+
         let result = loop {
             let message = match messages.try_next().await {
                 Ok(Some(message)) => message,
@@ -234,6 +237,7 @@ impl Output {
                 progress.set_position(self.ids.len() as u64);
             }
         };
+
         progress.finish_and_clear();
         self.commit_state(state_path, messages.cursor())?;
         Ok(result.map(drop)?)

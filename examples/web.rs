@@ -53,7 +53,8 @@ struct App {
     /// The host and port of the redirect URI. Cookies for another name would not reach it.
     host: String,
     oauth: OAuthClient,
-    /// It has no identity. Each user's client is derived from it, and shares its connections.
+    /// The base client, which has no credentials. Each user's client is derived from it, and shares
+    /// its connections.
     base: Client,
     sessions: Sessions,
 }

@@ -6,8 +6,9 @@ use crate::version::Version;
 
 /// A question that the user must answer before a call can run.
 ///
-/// It is versioned serde data, so a web app can store it, show it, and answer in another process. Treat the
-/// stored form as private: [`message`](Self::message) may quote what is about to be sent.
+/// An `ApprovalRequest` is versioned serde data, so a web app can store it, show it, and answer in
+/// another process. Treat the stored form as private: [`message`](Self::message) may quote what is
+/// about to be sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -25,14 +26,15 @@ pub struct ApprovalRequest {
     pub message: String,
     /// The answers on offer.
     pub choices: Vec<ApprovalChoice>,
-    pub(crate) ticket: ApprovalBinding,
+    #[serde(rename = "ticket")]
+    pub(crate) binding: ApprovalBinding,
 }
 
 /// One answer that the server offers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ApprovalChoice {
-    /// What to give to [`ApprovalRequest::choice`], such as `ALLOW_ONCE` or `DENY_ONCE`.
+    /// The value to pass to [`ApprovalRequest::choice`], such as `ALLOW_ONCE` or `DENY_ONCE`.
     pub value: String,
     /// What to show to the user.
     pub label: String,
@@ -43,7 +45,7 @@ pub struct ApprovalChoice {
 pub struct ApprovalAnswer {
     pub(crate) value: String,
     pub(crate) tool: String,
-    pub(crate) ticket: ApprovalBinding,
+    pub(crate) binding: ApprovalBinding,
 }
 
 /// The data that ties an answer to the call that asked for it.
@@ -56,7 +58,8 @@ pub(crate) struct ApprovalBinding {
     pub property: String,
     pub request_state: Option<String>,
     /// A fingerprint of the tool and its arguments.
-    pub call: String,
+    #[serde(rename = "call")]
+    pub request_fingerprint: String,
     /// The page size of the request that asked. A stream chooses its own, and must repeat the same
     /// one with the answer.
     pub page_size: Option<u32>,
@@ -72,11 +75,12 @@ impl ApprovalRequest {
             question: String::new(),
             message: String::new(),
             choices: choices.into_iter().collect(),
-            ticket: ApprovalBinding::default(),
+            binding: ApprovalBinding::default(),
         }
     }
 
-    /// Answers with the choice that has this value, or gives `None` if there is no such choice.
+    /// Returns the answer for the choice that has this `value`, or `None` if there is no such
+    /// choice.
     ///
     /// Surrounding whitespace, such as the end of a typed line, is ignored.
     pub fn choice(&self, value: &str) -> Option<ApprovalAnswer> {
@@ -84,7 +88,7 @@ impl ApprovalRequest {
         Some(ApprovalAnswer {
             value: offered.value.clone(),
             tool: self.tool.clone(),
-            ticket: self.ticket.clone(),
+            binding: self.binding.clone(),
         })
     }
 }

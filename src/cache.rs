@@ -1,12 +1,12 @@
 //! A bounded cache in which concurrent lookups of one key share one fetch.
 
 use std::{
+    collections::HashMap,
     hash::Hash,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use foldhash::HashMap;
 use futures_util::future::{BoxFuture, FutureExt, Shared, WeakShared};
 use tokio::time::{Instant, timeout};
 
@@ -73,10 +73,11 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Ca
     ) -> Result<V> {
         let mut joined = match self.start_lookup(key, policy, &fetch) {
             Lookup::Cached(result) => return result,
-            // Its requests have this caller's deadline, which an approval extends.
+            // The lookup's requests have this caller's deadline, which an approval extends.
             Lookup::Started(started) => return started.await,
             Lookup::Joined(joined) => joined,
         };
+
         let wait = async {
             loop {
                 let result = joined.await;
@@ -90,6 +91,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Ca
                 };
             }
         };
+
         get_runtime_handle()?;
         timeout(policy.deadline, wait).await.unwrap_or_else(|_| {
             let message =
@@ -147,6 +149,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Ca
         {
             return Lookup::Joined(running);
         }
+
         let started_at = Instant::now();
         let (entries, key) = (Arc::clone(&self.entries), key.clone());
         let store = move |result: &Result<V>| {

@@ -90,8 +90,8 @@ impl ClockOffset {
     }
 }
 
-/// The server's time when a read began. It tells the messages that arrived during the read from
-/// those that existed at its start.
+/// The server's time when a read began, which distinguishes the messages that arrived during the
+/// read from those that existed at its start.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ReadStart {
     /// The best estimate of the server's time at the first response, and the latest that it can be.

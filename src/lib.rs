@@ -1,6 +1,7 @@
 //! A typed client for Google Chat's hosted MCP server: search, read, watch and send messages.
 //!
-//! It has not yet been run against Google's live server, and it is not an official Google product.
+//! This crate has not yet been run against Google's live server, and it is not an official Google
+//! product.
 //!
 //! ```
 //! use chatmcp::SearchParameters;

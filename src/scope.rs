@@ -8,7 +8,7 @@ use crate::{error::Result, tools::catalog};
 /// Returns the smallest set of scopes that these tools require, in order of first use.
 ///
 /// A few optional arguments need a further scope, such as `isUnread` and `historyOn`. Those scopes
-/// are left out. [`Tool::scopes`](crate::Tool::scopes) gives all that one request needs.
+/// are left out. [`Tool::scopes`](crate::Tool::scopes) returns all that one request needs.
 ///
 /// ```
 /// use chatmcp::scope;

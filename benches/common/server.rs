@@ -1,6 +1,6 @@
 //! A server of canned pages. It runs in a child process, so that its CPU time is not counted.
 //!
-//! It has one port for each [`Transport`]. The request's path selects the response.
+//! The server has one port for each [`Transport`]. The request's path selects the response.
 
 use std::{
     collections::HashMap,

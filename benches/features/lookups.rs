@@ -1,13 +1,13 @@
 //! Lookups. The toolkit resolves a name only within a call, so those rows include the call.
 
-use std::hint::black_box;
+use std::{hint::black_box, time::Duration};
 
 use chatmcp::{jiff::Timestamp, *};
 use serde_json::json;
 
 use crate::{
     table::{Feature, Table},
-    workspace::Workspace,
+    workspace::{MEMBER_EMAIL, Workspace},
 };
 
 pub fn measure_lookups(table: &mut Table) {
@@ -141,6 +141,48 @@ fn measure_message_lookups(table: &mut Table) {
             &workspace,
             async || _ = black_box(chat.get_message(&id).await.unwrap()),
             || _ = black_box(blocking.get_message(&id).unwrap()),
+        )
+        .measure_costs()
+    });
+    table.add_feature("get_thread: replies", 20, |size| {
+        let workspace = Workspace::build(2);
+        let Workspace { fake, caller, space, chat, blocking, .. } = &workspace;
+        let root = fake.post(space, caller, "Hello");
+        (0..size).for_each(|index| _ = fake.reply(&root, caller, index));
+        let arguments = json!({"conversationId": space, "threadId": root.thread_id});
+        Feature::new(
+            &workspace,
+            async || assert_eq!(chat.get_thread(&root).await.unwrap().len(), size + 1),
+            || assert_eq!(blocking.get_thread(&root).unwrap().len(), size + 1),
+        )
+        .add_toolkit(async || {
+            let count = workspace.count_in_pages("list_messages", arguments.clone(), " > ").await;
+            assert_eq!(count, size + 1);
+        })
+        .measure_costs()
+    });
+    table.add_feature("get_messages_around, 5 each side: history", 2000, |size| {
+        let workspace = Workspace::build(size);
+        let Workspace { fake, space, chat, blocking, .. } = &workspace;
+        let message = fake.messages(space).swap_remove(size / 3);
+        Feature::new(
+            &workspace,
+            async || assert_eq!(chat.get_messages_around(&message, 5).await.unwrap().len(), 11),
+            || assert_eq!(blocking.get_messages_around(&message, 5).unwrap().len(), 11),
+        )
+        .measure_costs()
+    });
+    table.add_feature("wait_for_reply, already posted: later messages", 20, |size| {
+        let workspace = Workspace::build(2);
+        let Workspace { fake, caller, space, chat, blocking, .. } = &workspace;
+        let (question, member) = (fake.post(space, caller, "Ready?"), fake.user(MEMBER_EMAIL));
+        let reply = Some(fake.reply(&question, &member, "Yes"));
+        (1..size).for_each(|index| _ = fake.post(space, &member, index));
+        let timeout = Duration::from_secs(60);
+        Feature::new(
+            &workspace,
+            async || assert_eq!(chat.wait_for_reply(&question, timeout).await.unwrap(), reply),
+            || assert_eq!(blocking.wait_for_reply(&question, timeout).unwrap(), reply),
         )
         .measure_costs()
     });

@@ -5,7 +5,7 @@
 
 use std::hint::black_box;
 
-use chatmcp::{jiff::Timestamp, *};
+use chatmcp::{jiff::Timestamp, testing::Fault, *};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -55,6 +55,30 @@ pub fn measure_writes(table: &mut Table) {
         UpdateMembershipRequest::new(&it.space, MEMBER_EMAIL, Role::AssistantManager)
     });
     measure_write_pairs(table);
+    measure_ensured_sends(table);
+}
+
+fn measure_ensured_sends(table: &mut Table) {
+    for (name, fault) in [("usual", Fault::None), ("lost response", Fault::AppliedThenDropped)] {
+        table.add_feature(&format!("ensure_message_sent, {name}: words"), 25, |size| {
+            let workspace = Workspace::build(2);
+            let Workspace { fake, space, chat, blocking, .. } = &workspace;
+            let text = data::generate_text("typical", size, &mut Rng::with_seed(5));
+            let prepare_request = || {
+                fake.script_for("send_message", [fault]);
+                SendMessageRequest::new(space, &text)
+            };
+            // Each message is deleted, so that every iteration lists the same conversation.
+            Feature::new(
+                &workspace,
+                async || {
+                    fake.delete_message(&chat.ensure_message_sent(prepare_request()).await.unwrap())
+                },
+                || fake.delete_message(&blocking.ensure_message_sent(prepare_request()).unwrap()),
+            )
+            .measure_costs()
+        });
+    }
 }
 
 /// Writes that can be repeated only after their inverse.

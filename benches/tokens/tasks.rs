@@ -1,7 +1,8 @@
 //! Typical tasks, as scripts. A script takes ids only from the outputs that it has read, and its
 //! task counts as finished if those outputs, or the workspace, contain the result.
 //!
-//! It measures the toolkit's token cost for a correct sequence of calls, and not any model's accuracy.
+//! This measures the toolkit's token cost for a correct sequence of calls, and not any model's
+//! accuracy.
 
 use chatmcp::{ChatMessage, Client, agent::Toolkit};
 use serde_json::{Value, json};

@@ -56,12 +56,14 @@ pub fn run_main<Args: clap::Parser>(program: impl AsyncFnOnce(Args) -> Result) -
         }
         Err(help) => help.exit(),
     };
+
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(program(args));
         // A prompt may still be waiting for input.
         runtime.shutdown_background();
         outcome
     });
+
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     if error
         .downcast_ref::<io::Error>()

@@ -1,7 +1,7 @@
 //! A mock language model, on loopback, in OpenAI's format.
 //!
-//! It searches, lists the thread of the hit, and responds with that thread's bodies. It understands
-//! nothing, but takes its ids and its text from the tools' real output.
+//! The script searches, lists the thread of the hit, and responds with that thread's bodies. It
+//! understands nothing, but takes its ids and its text from the tools' real output.
 
 use axum::{Json, Router, routing::post};
 use serde_json::{Value, json};
@@ -25,6 +25,7 @@ async fn handle_completion(Json(request): Json<Value>) -> Json<Value> {
             message["content"].as_str().or(message["content"][0]["text"].as_str())
         })
         .collect();
+
     let message = match results[..] {
         [] => build_tool_call(
             "search_messages",
@@ -47,6 +48,7 @@ async fn handle_completion(Json(request): Json<Value>) -> Json<Value> {
             json!({"role": "assistant", "content": format!("The thread says:{}", String::from_iter(bodies))})
         }
     };
+
     let finish_reason = if message["content"].is_null() { "tool_calls" } else { "stop" };
     Json(json!({
         "id": "scripted", "object": "chat.completion", "created": 0, "model": "scripted",

@@ -16,6 +16,7 @@ pub fn parse_time(text: &str) -> Result<Timestamp, String> {
     {
         return Ok(exact);
     }
+
     // `09:00:00` would be read as nine hours ago, and `1M` as a minute.
     if (text.contains(':') && text.parse::<Span>().is_ok())
         || text.ends_with('M')
@@ -23,6 +24,7 @@ pub fn parse_time(text: &str) -> Result<Timestamp, String> {
     {
         return Err(expected.to_owned());
     }
+
     let (text, now) = (text.to_lowercase(), ZonedDateTime::now());
     let local = match text.as_str() {
         "today" => now.start_of_day(),

@@ -166,6 +166,7 @@ pub fn render_outcome(session: &Session, key: &str, draft: &Draft, outcome: &Out
             ("It may have been sent. Look in Chat before you send it again.".to_owned(), draft)
         }
     };
+
     // Back must not offer a second send of a draft that has been sent from this page.
     let is_sent = matches!(outcome, Outcome::Sent);
     let token = if is_sent { session.create_token() } else { session.derive_token(key) };

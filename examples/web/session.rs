@@ -14,7 +14,7 @@ use crate::{
 };
 
 const SESSION_COOKIE: &str = "chat_session";
-/// It ties a sign-in to the browser that started it, in whichever tab.
+/// This value ties a sign-in to the browser that started it, in whichever tab.
 const BROWSER_COOKIE: &str = "chat_browser";
 
 type SetCookie = [(HeaderName, String); 1];

@@ -82,6 +82,7 @@ fn normalize_value(
     if is_blank(given) || (is_unset_word(given) && !takes_words) {
         return Ok(None);
     }
+
     let scalar_text = match given {
         Value::String(text) => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),

@@ -23,7 +23,7 @@ pub(super) const NARROWING_ADVICE: &str =
 
 pub(super) struct Budget {
     pub max_requests: usize,
-    /// It includes the requests that were rejected.
+    /// The number of requests so far, including those that the limit rejected.
     request_count: AtomicUsize,
     asked_approval_count: AtomicUsize,
     answered_approval_count: AtomicUsize,

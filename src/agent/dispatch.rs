@@ -32,7 +32,8 @@ pub(super) struct PreparedCall {
     draft: Option<ResolvedDraft>,
     /// What `mark_as_read` would clear, once the write has been described.
     unread: Option<UnreadMessages>,
-    /// It may name a thread or a message for which the request has no argument.
+    /// What the model named. This may be a thread or a message for which the request has no
+    /// argument.
     target: Option<Target>,
     page: PageRequest,
 }
@@ -125,6 +126,7 @@ impl PreparedCall {
     pub async fn execute(self, view: &View, answer: Option<ApprovalAnswer>) -> Result<Output> {
         let page = &self.page;
         let (thread, message) = self.target.map_or((None, None), |it| (it.thread, it.message));
+
         match self.request {
             AnyRequest::SearchMessages(request) => {
                 search_messages(view, request, thread, page, answer).await

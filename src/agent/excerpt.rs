@@ -143,8 +143,8 @@ impl Excerpt {
         (0..index).rev().take_while(|&previous| self.entries[previous + 1].follows_previous)
     }
 
-    /// Returns the selected messages and those among `transcript.hits`, and tells `transcript` what
-    /// is omitted around them.
+    /// Returns the selected messages and those among `transcript.hits`, and records in `transcript`
+    /// what is omitted around them.
     pub fn annotate(&self, transcript: &mut Transcript) -> Vec<&ChatMessage> {
         let is_chat = matches!(self.sequence, Sequence::Chat(_));
         let (mut shown, mut is_whole) = (Vec::new(), true);
@@ -162,7 +162,7 @@ impl Excerpt {
             }
             let line = match omitted_count {
                 Some(0) => None,
-                // A thread's own line says that its start is missing.
+                // A missing start is already reported on the thread's own line.
                 _ if shown.is_empty() => {
                     is_chat.then(|| "[Earlier messages omitted.]\n".to_owned())
                 }
@@ -229,10 +229,11 @@ pub(super) fn render_hits(
     let (mut messages, mut written_indexes) = (Vec::new(), HashSet::new());
     for hit in hits {
         match excerpts.iter().position(|excerpt| excerpt.contains(hit)) {
-            Some(index) if written_indexes.insert(index) => {
+            Some(index) if written_indexes.contains(&index) => {}
+            Some(index) => {
+                written_indexes.insert(index);
                 messages.extend(excerpts[index].annotate(&mut transcript));
             }
-            Some(_) => {}
             None => {
                 let label = hit.thread_id.clone().map(|id| (id, ThreadLabel::NotFetched));
                 transcript.thread_labels.extend(label);

@@ -34,12 +34,14 @@ pub(super) fn describe_failure(tool_name: &str, error: &Error, zone: &TimeZone) 
         _ => "",
     };
     let mut text = format!("[Failed: {}{outcome}]\n", build_advice(tool, error, zone));
+
     let explains_arguments = error.kind() == ErrorKind::InvalidRequest
         && error.is_from_endpoint()
         && !error.is_access_error();
     if explains_arguments && let Some(message) = error.server_message() {
         let _ = write!(text, "Chat said {}", quote_body("", message));
     }
+
     for conversation in error.candidates().iter().take(MAX_CANDIDATES) {
         let id = format_label(ConversationId::from(conversation).as_str());
         let _ =
@@ -62,6 +64,7 @@ fn build_advice(tool: Option<&Declaration>, error: &Error, zone: &TimeZone) -> S
     let is_unrepeatable =
         error.may_have_been_applied() && tool.is_some_and(|tool| tool.effect == Effect::Write);
     let is_send = tool.is_some_and(|tool| tool.name == SendMessageRequest::TOOL.name);
+
     let advice = match error.kind() {
         _ if is_unrepeatable && is_send => {
             "the message may or may not have been posted. Do not send it again. Read the conversation to see, or tell the user."

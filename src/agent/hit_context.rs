@@ -7,7 +7,8 @@ use super::{
     view::{Labels, View},
 };
 use crate::{
-    clock::get_end_after, lookup::fetch_first_page, model::ChatMessage, tools::ListMessagesRequest,
+    clock::get_end_after, lookup::fetch_first_page, model::ChatMessage, pagination::Direction,
+    tools::ListMessagesRequest,
 };
 
 /// How many threads or chats get their context.
@@ -56,7 +57,8 @@ async fn fetch_excerpt(
     excerpt.has_start = page.next_page_token.as_deref().is_none_or(str::is_empty);
     let mut newest = page.messages;
     newest.retain(|message| message.conversation() == hits[0].conversation());
-    let is_newest_first = newest.is_sorted_by(|a, b| a.create_time >= b.create_time);
+    let is_newest_first =
+        newest.is_sorted_by_key(|message| Direction::NewestFirst.get_rank(message.create_time));
 
     let mut older_list = list;
     if excerpt.has_start || is_newest_first {

@@ -47,9 +47,9 @@
 //!
 //! # Page tokens
 //!
-//! A list that stops early gives a `pageToken` of at most 40 characters, to add to the same
-//! arguments. It names the last item shown, or a position inside a long message. So it works on any
-//! replica, never expires, and gives no gap and no repeat while messages arrive.
+//! A list that stops early returns a `pageToken` of at most 40 characters, which the model adds to
+//! the same arguments. The token names the last item shown, or a position inside a long message. So
+//! it works on any replica, never expires, and causes no gap and no repeat while messages arrive.
 //!
 //! Messages in time order continue from that item's time. Hits by relevance, members and spaces must
 //! start again if that item is gone or edited, and so must a long message whose shown part has
@@ -71,7 +71,8 @@
 //! | A thread | A link, or its key beside its conversation. A thread or a message given as the conversation means that thread |
 //! | A user, in a read | Their whole name, a first name that only one known user has, or `me` as the sender |
 //!
-//! A value of any other form is rejected before any request, and the text gives the right one.
+//! A value of any other form is rejected before any request, and the output names the expected
+//! form.
 //!
 //! # Writes
 //!

@@ -24,7 +24,7 @@ use crate::{
 pub(super) struct NameResolver<'a> {
     pub view: &'a mut View,
     pub tool: &'a Declaration,
-    /// It may be for one of the lookups.
+    /// The user's answer to an approval, which one of the lookups may have asked for.
     pub answer: Option<&'a ApprovalAnswer>,
 }
 

@@ -12,12 +12,12 @@ use crate::{error::Error, model::User, version::Version};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Output {
-    /// What to give the model, whether or not the call failed.
+    /// The text to send to the model, whether or not the call failed.
     pub text: String,
     /// The failure, for your program. It may hold a hint or an approval's question, which are not
     /// for the model.
     pub error: Option<Error>,
-    /// The `pageToken` that continues the list. `text` gives it to the model too.
+    /// The `pageToken` that continues the list. `text` contains it too.
     pub next_page_token: Option<String>,
     /// The write that was described and not executed, under
     /// [`defer_writes`](super::Toolkit::defer_writes).
@@ -34,8 +34,8 @@ impl Output {
 /// [`confirm_writes`](super::Toolkit::confirm_writes) and
 /// [`defer_writes`](super::Toolkit::defer_writes).
 ///
-/// It is versioned serde data. It holds the text to send and is not signed, so store it where only
-/// your server can read or change it. `Display` gives its description.
+/// A `PendingWrite` is versioned serde data. It contains the text to send and is not signed, so
+/// store it where only your server can read or change it. `Display` writes its description.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

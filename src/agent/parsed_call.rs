@@ -51,7 +51,7 @@ impl ParsedCall {
         let mut values = normalize_fields(&declared, &given, &times)?;
         check_values(&declared, &values)?;
 
-        // It limits the output. A request always asks for a full page.
+        // `pageSize` limits only the output. A request always asks for a full page.
         let size = values.remove(PAGE_SIZE).and_then(|size| size.as_u64());
         let query = Value::from(values.clone()).to_string();
         let page = PageRequest {

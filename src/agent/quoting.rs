@@ -74,7 +74,7 @@ pub(super) fn format_name_and_identifier(user: Option<&User>) -> (String, String
     (name.unwrap_or_else(|| "Someone".to_owned()), format_label(&identifier))
 }
 
-/// Truncates text that is longer than `max_bytes`, and says so in a last line.
+/// Truncates text that is longer than `max_bytes`, and appends a line that reports the truncation.
 pub(super) fn truncate_text(mut text: String, max_bytes: usize) -> String {
     if text.len() > max_bytes {
         let end = find_char_boundary(&text, max_bytes.saturating_sub(TRUNCATION_NOTICE.len()));
@@ -103,10 +103,12 @@ fn reveal_invisible(text: &str) -> String {
     let is_emoji = |c: char| !c.is_ascii() && CodePointSetData::new::<Emoji>().contains(c);
     let mut output = String::new();
     let mut flag_end = 0;
+
     for (index, c) in text.char_indices() {
         if let Some(flag) = TAG_FLAGS.iter().find(|flag| text[index..].starts_with(*flag)) {
             flag_end = index + flag.len();
         }
+
         let (before, after) = (&text[..index], &text[index + c.len_utf8()..]);
         let is_visible = match c {
             _ if index < flag_end => true,
@@ -125,6 +127,7 @@ fn reveal_invisible(text: &str) -> String {
                         || !CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c))
             }
         };
+
         if is_visible {
             output.push(c);
         } else {

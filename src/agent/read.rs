@@ -23,9 +23,10 @@ use crate::{
     },
 };
 
-/// For a conversation's newest messages. A thread or a time range gets all that one request gives.
+/// The default size of an output of a conversation's newest messages. The output of a thread or a
+/// time range has one entire page.
 const DEFAULT_MESSAGE_COUNT: usize = 20;
-/// How many messages of its thread come with a linked message.
+/// How many messages of its thread are shown with a linked message.
 const LINK_CONTEXT_COUNT: usize = 20;
 pub(super) const RESTRICTED_ADVICE: &str = " Only some conversations are open to you.";
 
@@ -165,7 +166,7 @@ pub(super) async fn list_memberships(
     let header = fetch_titled_header(view, &conversation).await;
     let mut writer = PageWriter::new(page, &batch, header, view.max_output_bytes);
     writer.end_text = match page.token {
-        None => format!("[The list is complete: {} in all.]\n", batch.items.len()),
+        None => format_list_end(batch.items.len()),
         Some(_) => "[The list is now complete.]\n".to_owned(),
     };
     Ok(writer.write_lines(format_membership))
@@ -228,4 +229,9 @@ pub(super) fn format_fields(fields: &Map<String, Value>) -> String {
     }
     let leaves = Vec::from_iter(fields.iter().flat_map(|(name, value)| list_leaves(name, value)));
     quote_body("", &leaves.join("; ")).trim_end().to_owned()
+}
+
+/// The line that follows a list which one output shows whole.
+pub(super) fn format_list_end(item_count: usize) -> String {
+    format!("[The list is complete: {item_count} in all.]\n")
 }

@@ -54,6 +54,7 @@ impl TimeParser {
                 span.get_hours() == 0 && span.get_minutes() == 0 && span.get_seconds() == 0;
             return if has_only_days { time.start_of_day().ok() } else { Some(time) };
         }
+
         let (day, time_of_day) = lowercase.split_once(' ').unwrap_or((&lowercase, ""));
         let day = match day {
             "now" if time_of_day.is_empty() => return Some(self.now.clone()),
@@ -62,6 +63,7 @@ impl TimeParser {
             "tomorrow" => self.now.tomorrow().ok()?,
             _ => return None,
         };
+
         if time_of_day.is_empty() {
             return day.start_of_day().ok();
         }

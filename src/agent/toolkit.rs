@@ -42,9 +42,9 @@ type Confirm = dyn Fn(PendingWrite) -> BoxFuture<'static, bool> + Send + Sync;
 /// Describes Chat's tools to a language model, runs its calls, and writes the results as compact
 /// text.
 ///
-/// It acts as its client's user, and caches the names that it looks up and where its lists stopped.
-/// Clones are cheap and share those. They only save requests, so any toolkit of the same user can
-/// continue a list.
+/// A toolkit acts as its client's user. It caches the names that it looks up, and the positions at
+/// which its lists stopped. Clones are cheap and share those caches. The caches only save requests,
+/// so any toolkit of the same user can continue a list.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -65,7 +65,7 @@ type Confirm = dyn Fn(PendingWrite) -> BoxFuture<'static, bool> + Send + Sync;
 #[derive(Clone)]
 pub struct Toolkit {
     chat: Client,
-    /// It holds the `only_in` set.
+    /// The cache of names, which also stores the `only_in` set.
     directory: Directory,
     pages: PageCache,
     max_output_bytes: usize,
@@ -91,7 +91,7 @@ pub struct ToolDefinition {
     pub name: String,
     /// When to use it.
     pub description: String,
-    /// Its arguments, as JSON Schema 2020-12 with no `$ref`, `oneOf` or `allOf`.
+    /// The tool's arguments, as JSON Schema 2020-12 with no `$ref`, `oneOf` or `allOf`.
     pub parameters: Value,
     /// Always `false`. In OpenAI's strict mode a model fills in every argument, also those that
     /// exclude one another.
@@ -179,7 +179,7 @@ impl Toolkit {
         self
     }
 
-    /// Asks `confirm` before each write, which runs only if it gives `true`.
+    /// Asks `confirm` before each write, which runs only if `confirm` returns `true`.
     ///
     /// Google is reported to ask before a send, but it may not before muting or marking. A call
     /// that is repeated with the user's answer is not confirmed again.
@@ -329,7 +329,8 @@ impl Toolkit {
                 let text = view.fetch_header().await + DEFERRED_TEXT;
                 return Ok(Output { text, pending_write: Some(write), ..Output::default() });
             };
-            if !runtime::run_callback(|| confirm(write)).await {
+            let is_confirmed = runtime::run_callback(|| confirm(write)).await;
+            if !is_confirmed {
                 return Err(Error::new(ErrorKind::ApprovalDenied, "the write was not confirmed"));
             }
         }

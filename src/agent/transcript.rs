@@ -128,6 +128,7 @@ impl Transcript {
         for (conversation, messages) in group_by(messages, ChatMessage::conversation) {
             text += &self.format_heading(conversation.as_ref());
             state.date = None;
+
             let threads = group_by(messages, |message| message.thread_id.clone());
             for (index, (thread, mut messages)) in threads.into_iter().enumerate() {
                 messages.sort_by_key(|message| message.create_time);
@@ -149,7 +150,8 @@ impl Transcript {
         text
     }
 
-    /// Writes as many of the first messages as fit in `max_bytes`, and gives their number.
+    /// Writes as many of the first messages as fit in `max_bytes`, and returns the text and their
+    /// number.
     ///
     /// If not even the first fits, it is truncated, and ends in a line of 23 bytes that says so.
     pub fn render_within<'a>(
@@ -181,16 +183,19 @@ impl Transcript {
             text,
             max_bytes.saturating_sub(MIN_PART_BYTES + "(continued) > \n".len()),
         );
+
         if start > 0 {
             // The middle of a line is untrusted text, so it needs its own quote mark.
             text +=
                 if content[..start].ends_with('\n') { "(continued) " } else { "(continued) > " };
         }
+
         let rest = &content[start..];
         let free_bytes = max_bytes.saturating_sub(text.len() + 1).max(MIN_PART_BYTES);
         if rest.len() <= free_bytes {
             return (text + rest, None);
         }
+
         let mut length = find_char_boundary(rest, free_bytes);
         if let Some(index) = rest[..length].rfind([' ', '\n']).filter(|&index| index > length / 2) {
             length = index + 1;
@@ -257,6 +262,7 @@ impl Transcript {
             "(no text)\n".to_owned()
         };
         text += &format_files("file", &message.attachments);
+
         if let Some(quoted) = quoted {
             let is_forward = quoted.quote_type == Some(QuoteType::Forward);
             let verb = if is_forward { "forwards" } else { "quotes" };
@@ -271,6 +277,7 @@ impl Transcript {
             text += &quote_body("+ ", &quoted.text_with_urls());
             text += &format_files("quoted file", &quoted.attachments);
         }
+
         if !message.reaction_summaries.is_empty() {
             let reactions = message.reaction_summaries.iter();
             let counts = reactions.map(|it| format!("{} {}", format_label(&it.emoji), it.count));
@@ -291,10 +298,12 @@ pub(super) fn fit_prefix(
     if text.len() <= max_bytes {
         return Some((text, item_count));
     }
+
     // `low_count` items fit, and `high_count` items do not.
     let (mut low_count, mut low_text) = (0, String::new());
     let (mut high_count, mut high_bytes) = (item_count, text.len());
     let mut probe_count = 0;
+
     while high_count - low_count > 1 {
         let fraction = if probe_count < MAX_INTERPOLATED_PROBES {
             (max_bytes - low_text.len()) as f64 / (high_bytes - low_text.len()) as f64
@@ -303,6 +312,7 @@ pub(super) fn fit_prefix(
         };
         let step = ((high_count - low_count) as f64 * fraction) as usize;
         let count = (low_count + step).clamp(low_count + 1, high_count - 1);
+
         let text = render(count);
         if text.len() <= max_bytes {
             (low_count, low_text) = (count, text);

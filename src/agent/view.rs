@@ -25,16 +25,16 @@ use crate::{
 const MAX_CONCURRENT_LOOKUPS: usize = 8;
 
 pub(super) struct View {
-    /// Its requests count against `budget`, as do those of `directory`.
+    /// The client whose requests count against `budget`, as do those of `directory`.
     pub chat: Client,
     /// For a write, which the limit must not interrupt.
     pub unlimited_chat: Client,
-    /// It holds the `only_in` set.
+    /// The cache of names, which also stores the `only_in` set.
     pub directory: Directory,
     pub budget: Arc<Budget>,
     /// Under `only_in`, the conversations whose messages may identify the user.
     pub user_scope: Option<BTreeSet<ConversationId>>,
-    /// Sentences for the header, about how the arguments were understood.
+    /// Sentences for the header, about how the arguments were interpreted.
     pub notes: Vec<String>,
     pub pages: PageCache,
     pub max_output_bytes: usize,
@@ -120,7 +120,8 @@ impl View {
         self.format_header(self.find_user().await.as_ref())
     }
 
-    /// It says whether the limit of requests was reached, so it is written after the last request.
+    /// The header reports whether the limit of requests was reached, so call this after the last
+    /// request.
     pub fn format_header(&self, user: Option<&User>) -> String {
         let now = Timestamp::now().to_zoned_datetime(self.zone.clone());
         let zone =

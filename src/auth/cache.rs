@@ -1,11 +1,11 @@
 //! One identity's tokens. Concurrent callers share each refresh.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use foldhash::HashMap;
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use tokio::{
     runtime,
@@ -73,12 +73,14 @@ impl TokenCache {
             });
             (entry.token.clone(), refresh.clone(), is_first_caller)
         };
+
         let Some(old_token) = old_token.filter(|token| token.is_usable()) else {
             return refresh.await;
         };
         if !is_first_caller {
             return Ok(old_token);
         }
+
         let max_wait = REFRESH_WAIT_TIMEOUT.min((deadline - Instant::now()) / 2);
         match timeout(max_wait, refresh.clone()).await {
             Ok(result) if !result.as_ref().is_err_and(Error::is_transient) => result,

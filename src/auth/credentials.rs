@@ -79,7 +79,7 @@ pub(super) struct Settings {
     /// A hash of the file or the token that the credentials were made from.
     source_hash: Option<u64>,
     pub quota_project: Option<String>,
-    /// The user, if the program, a file or the sign-in says who it is.
+    /// The user, if the program, a file or the sign-in identifies them.
     pub user: Option<User>,
 }
 

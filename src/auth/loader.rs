@@ -18,8 +18,8 @@ impl Credentials {
     ///
     /// # Errors
     ///
-    /// A file that cannot be read or used is [`Config`](crate::ErrorKind::Config), and the error says
-    /// what kind of file it is.
+    /// A file that cannot be read or used is [`Config`](crate::ErrorKind::Config), and the error
+    /// names the file's kind.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         Ok(load_file(path.as_ref(), Self::from_json)?.with_origin(format_path(path.as_ref())))
     }

@@ -65,7 +65,7 @@ pub struct OAuthClient {
 
 /// A sign-in that has been started. It is versioned serde data.
 ///
-/// It is a secret: keep it on the server, with the session of the browser that began it.
+/// This value is a secret: keep it on the server, with the session of the browser that began it.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingSignIn {
@@ -142,7 +142,7 @@ impl OAuthClient {
         })
     }
 
-    /// Chooses where the browser comes back to, if the file lists more than one URI.
+    /// Chooses the URI to which Google redirects the browser, if the file lists more than one URI.
     #[must_use]
     pub fn redirect_uri(self, url: impl AsRef<str>) -> Self {
         Self { redirect_uri: Some(url.as_ref().trim().to_owned()), ..self }
@@ -187,14 +187,14 @@ impl OAuthClient {
         Self { token_client: build_token_client(network), ..self }
     }
 
-    /// Returns the URL to redirect the browser to, and a value to keep until it comes back. It
-    /// uses no network.
+    /// Returns the URL to redirect the browser to, and a value to keep until the callback. No
+    /// request is made.
     ///
     /// # Errors
     ///
-    /// It is [`ErrorKind::Config`] if there are no scopes; if the redirect URI is not one of
-    /// the file's `redirect_uris`, or has not been chosen from several; or if the proxy or a root
-    /// certificate is invalid.
+    /// [`ErrorKind::Config`] if there are no scopes; if the redirect URI is not one of the file's
+    /// `redirect_uris`, or has not been chosen from several; or if the proxy or a root certificate
+    /// is invalid.
     pub fn start(
         &self,
         scopes: impl IntoIterator<Item: Into<String>>,
@@ -207,6 +207,7 @@ impl OAuthClient {
         let redirect_uri = self.select_redirect_uri()?.to_owned();
         parse_secure_url(&redirect_uri, "the redirect URI")?;
         let redirect = RedirectUrl::new(redirect_uri.clone()).map_err(convert_url_error)?;
+
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let prompt = if self.selects_account { "consent select_account" } else { "consent" };
         let (mut url, state) = oauth2::basic::BasicClient::new(ClientId::new(self.app.id.clone()))
@@ -225,6 +226,7 @@ impl OAuthClient {
         if self.includes_granted_scopes {
             url.query_pairs_mut().append_pair("include_granted_scopes", "true");
         }
+
         let (state, verifier) = (state.into_secret(), verifier.into_secret());
         Ok((url.into(), PendingSignIn { version: Version, state, verifier, redirect_uri, scopes }))
     }
@@ -244,6 +246,7 @@ impl OAuthClient {
     pub async fn finish(&self, pending: PendingSignIn, callback: &str) -> Result<Grant> {
         get_runtime_handle()?;
         let code = pending.parse_callback(callback)??;
+
         let form = [
             ("grant_type", "authorization_code"),
             ("code", &code),
@@ -261,6 +264,7 @@ impl OAuthClient {
         else {
             return Err(Error::new(ErrorKind::Unauthenticated, "no refresh token was issued"));
         };
+
         // OAuth omits `scope` if every requested scope is granted.
         let granted = response["scope"].as_str();
         let mut missing_scopes = pending.scopes;
@@ -269,6 +273,7 @@ impl OAuthClient {
                 all.split(' ').all(|it| shorten_scope(it) != shorten_scope(scope))
             })
         });
+
         let user = parse_user(&response);
         let credentials =
             self.credentials(refresh_token).with_settings(|settings| settings.user = user.clone());
@@ -291,8 +296,9 @@ impl OAuthClient {
 
     /// Disconnects a user from your app. A token that is already revoked is no error.
     ///
-    /// It ends everything that the user granted to the Cloud project, in **every session and on
-    /// every device**. To sign out of one session, only discard its credentials and refresh token.
+    /// A revocation ends everything that the user granted to the Cloud project, in **every session
+    /// and on every device**. To sign out of one session, only discard its credentials and refresh
+    /// token.
     ///
     /// # Errors
     ///

@@ -55,11 +55,13 @@ impl SignInProblem {
             Some(subject) => &format!("{subject} cannot be impersonated"),
             None => "cannot act as the user",
         };
+
         let kind = match self {
             MissingRole => ErrorKind::Config,
             Declined | AdminPolicy | MissingDelegation | UserGone => ErrorKind::PermissionDenied,
             _ => ErrorKind::Unauthenticated,
         };
+
         let message = match self {
             Declined => "the user declined to sign in",
             Expired => "the sign-in has expired or been revoked",
@@ -69,9 +71,12 @@ impl SignInProblem {
             MissingRole => &format!("the source credentials may not sign for {account}"),
             MissingDelegation => &format!("{user}: their domain has not delegated these scopes"),
             UserGone => &format!("{user}: there is no such user"),
-            BadServiceAccount => "the service account is deleted or disabled, or its key is bad",
+            BadServiceAccount => {
+                "the service account is deleted or disabled, or its key is invalid"
+            }
             WrongClock => "the signed grant is out of date",
         };
+
         let hint = match self {
             Declined => "Start the sign-in again if they want to allow access.",
             Expired => {

@@ -1,4 +1,4 @@
-//! An access token, as a caller gives it and as it is sent.
+//! An access token, as a caller supplies it and as it is sent.
 
 use std::time::Duration;
 

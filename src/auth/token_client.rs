@@ -58,7 +58,8 @@ impl TokenClient {
         };
         let is_retryable = |error: &Error| {
             let is_safe = is_idempotent || error.execution_status() == NotExecuted;
-            is_safe && error.is_transient() && error.retry_after() <= Some(attempt_timeout)
+            let is_delay_short = error.retry_after().is_none_or(|delay| delay <= attempt_timeout);
+            is_safe && error.is_transient() && is_delay_short
         };
         let backoff = self.retry.get_outage_backoff();
         let retry_counts = 0..self.retry.get_max_retries().min(MAX_RETRIES);

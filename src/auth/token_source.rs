@@ -14,9 +14,9 @@ pub(super) type TokenFuture<'a> = BoxFuture<'a, Result<AccessToken>>;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum SourceKind {
-    /// It always returns the same token.
+    /// The source always returns the same token.
     Static,
-    /// Its tokens have the scopes that were granted at sign-in.
+    /// The source's tokens have the scopes that were granted at sign-in.
     #[default]
     FixedScopes,
     /// Each token has the requested scopes.

@@ -29,8 +29,8 @@ impl<S> Iter<S> {
 }
 
 impl<R, S: FusedStream<Item = Result<R>> + Unpin> Iter<S> {
-    /// Like `next`, but it returns [`Poll::Pending`] if no item comes within `timeout`. Nothing is
-    /// lost, and the next call continues.
+    /// Like `next`, but it returns [`Poll::Pending`] if no item arrives within `timeout`. Nothing
+    /// is lost, and the next call continues.
     ///
     /// ```
     /// # let fake = chatmcp::testing::FakeChat::demo();

@@ -44,8 +44,9 @@ use crate::{
 /// Runs an async [`Client`](crate::Client) on two background threads, which all blocking clients
 /// share. An approver, a gate or a token source may block.
 ///
-/// It works on any synchronous thread, also inside `spawn_blocking`. In async code, where it would
-/// block the runtime, every call is an [`ErrorKind::Config`](crate::ErrorKind::Config) error.
+/// This client works on any synchronous thread, also inside `spawn_blocking`. In async code, where
+/// it would block the runtime, every call is an [`ErrorKind::Config`](crate::ErrorKind::Config)
+/// error.
 ///
 /// ```
 /// # let fake = chatmcp::testing::FakeChat::demo();
@@ -147,7 +148,7 @@ impl Client {
     /// # Errors
     ///
     /// [`Config`](crate::ErrorKind::Config) inside an async runtime, and any error that `call`
-    /// gives.
+    /// returns.
     pub fn wait<R>(&self, call: impl IntoFuture<Output = Result<R>>) -> Result<R> {
         if is_async_context() {
             return Err(Error::config(

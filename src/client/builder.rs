@@ -105,7 +105,7 @@ impl ClientBuilder {
     /// `GOOGLE_APPLICATION_CREDENTIALS`; the saved browser sign-in; gcloud's default file. A broken
     /// source is an error. With none, [`build`](Self::build) fails unless you set some.
     ///
-    /// It also reads these variables. A blank one counts as unset.
+    /// This function also reads these variables. A blank one counts as unset.
     ///
     /// | Variable | Sets |
     /// |---|---|
@@ -139,9 +139,9 @@ impl ClientBuilder {
     /// Changes the endpoint's path to `/mcp/v1self`, Google's path for clients that cannot ask for
     /// approval. The host stays as it is.
     ///
-    /// It has no `send_message`, and its lists and searches hold only what needs no approval: **it
-    /// can leave results out without saying so**. A call that still needs approval is an error whose
-    /// hint says so.
+    /// That endpoint has no `send_message`, and its lists and searches hold only what needs no
+    /// approval: **it can leave results out without saying so**. A call that still needs approval
+    /// is an error whose hint says so.
     pub fn v1self(self) -> Self {
         // `build` reports an invalid URL.
         let Ok(mut url) = Url::parse(self.endpoint.0.trim()) else { return self };
@@ -251,7 +251,8 @@ impl ClientBuilder {
     /// The time allowed for a call, or for one page of a stream, including pacing, token refreshes
     /// and retries. The default is 120 s.
     ///
-    /// It starts again when a user approves the call, and from then on pacing does not count.
+    /// The deadline starts again when a user approves the call, and from then on pacing does not
+    /// count.
     ///
     /// A send does not wait into the last part of its deadline (a quarter, or one attempt if that
     /// is less), because it would have no time for its response. Keep-alive bytes extend no

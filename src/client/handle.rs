@@ -82,7 +82,7 @@ impl Client {
     /// An error ends the call with no request made. Return
     /// [`Error::daily_limit`](crate::Error::daily_limit) to have a watch wait. Gates and daily limits
     /// stack, and the last to be added is checked first. A gate's time counts against the deadline.
-    /// It runs before any rate-limit delay, so it is also asked about a request that is then
+    /// A gate runs before any rate-limit delay, so it is also asked about a request that is then
     /// cancelled or cannot connect.
     ///
     /// ```
@@ -115,7 +115,7 @@ impl Client {
         Ok(())
     }
 
-    /// The identity that calls act as. Its `Display` says where it was found.
+    /// The identity that calls act as. Its `Display` shows where it was found.
     pub fn credentials(&self) -> Option<&Credentials> {
         self.context.credentials.as_ref()
     }

@@ -57,18 +57,21 @@ impl Client {
                 is_known_query: false,
                 send_tracker: None,
             };
+
             let check = |page: &mut ToolPage| match &page.next_cursor {
-                Some(next) if !seen_cursors.insert(next.clone()) => {
+                Some(next) if seen_cursors.contains(next) => {
                     Err(Error::protocol("the server repeated a cursor"))
                 }
-                Some(_) if seen_cursors.len() >= MAX_PAGES => {
+                Some(_) if seen_cursors.len() + 1 >= MAX_PAGES => {
                     Err(Error::protocol(format!("the list has more than {MAX_PAGES} pages")))
                 }
                 _ => Ok(()),
             };
             let page = execute(&self.context, operation, None, &ResultFormat::Bare, check).await?;
+
             tools.extend(page.data.tools);
             cursor = page.data.next_cursor;
+            seen_cursors.extend(cursor.clone());
             if cursor.is_none() {
                 return Ok(tools);
             }

@@ -30,9 +30,9 @@ impl Client {
 
     /// Calls a tool by name, with JSON in and out and none of the typed checks.
     ///
-    /// A result that is only text comes back as a JSON string. A result with mixed content blocks
-    /// comes back as an array of the blocks. A tool that is not one of Chat's fourteen counts as
-    /// a write that may not be repeated.
+    /// A result that is only text is returned as a JSON string. A result with mixed content blocks
+    /// is returned as an array of the blocks. A tool that is not one of Chat's fourteen counts as a
+    /// write that may not be repeated.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {

@@ -40,6 +40,7 @@ pub(crate) fn classify_error(attempt_error: AttemptError, redactor: &Redactor) -
     let message = attempt_error.to_string();
     let is_unsent = attempt_error.is_unsent();
     let hint = attempt_error.get_hint();
+
     let mut error = match attempt_error {
         Service(source) if source.is_from_proxy() => classify_proxy_response(&source),
         Service(service_error) => return classify_service_error(*service_error, redactor),
@@ -58,6 +59,7 @@ pub(crate) fn classify_error(attempt_error: AttemptError, redactor: &Redactor) -
         UnknownResultType(name) => Error::protocol(format!("{message} {}", redactor.redact(&name))),
         HtmlResponse | MissingData | Malformed(_) | Decode { .. } => Error::protocol(message),
     };
+
     error.details.hint = error.details.hint.take().or(hint.map(str::to_owned));
     if is_unsent {
         error.details.execution_status = ExecutionStatus::NotExecuted;
@@ -85,6 +87,7 @@ fn classify_service_error(mut source: ServiceError, redactor: &Redactor) -> Clas
     let (kind, message) = get_kind_and_message(&source, diagnosis.cause);
     let mut error = Error::new(kind, message);
     let redact = |text: String| Some(redactor.redact(&text)).filter(|text| !text.is_empty());
+
     let details = &mut *error.details;
     details.cause = diagnosis.cause;
     details.execution_status = match get_execution_status(&source, diagnosis) {
@@ -94,8 +97,9 @@ fn classify_service_error(mut source: ServiceError, redactor: &Redactor) -> Clas
     details.status = source.get_status();
     details.code = source.code;
     details.retry_after = source.retry_after;
-    // 501 and 505 say that the server will never support the request.
+    // 501 and 505 mean that the server will never support the request.
     details.is_transient &= !matches!(details.status, Some(501 | 505));
+
     details.server_message = source.message.take().and_then(redact);
     details.reason = match source.reason.take() {
         Some(reason) if patterns::is_known_reason(&reason) => Some(reason),
@@ -110,6 +114,7 @@ fn get_kind_and_message(error: &ServiceError, cause: Option<Cause>) -> (ErrorKin
     use ErrorKind::*;
     const REJECTED: &str = "the server rejected the request";
     const NOT_OFFERED: &str = "not offered to this account; a new tool may still be rolling out";
+
     let is_pre_dispatch = error.has_pre_dispatch_code();
     let is_json = error.body_format != BodyFormat::NotJson;
     match (cause, error.code, error.get_status()) {

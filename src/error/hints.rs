@@ -51,6 +51,7 @@ fn select_hint(error: &Error, scopes: &[&str], is_v1self: bool) -> Option<String
         // The form in which `v1self` reports a missing approval is not known.
         checklist = format!("The call may need approval. {USE_V1} {checklist}");
     }
+
     let is_from_server = error.status().is_some() || error.code().is_some();
     let hint = match (error.details.cause, error.kind()) {
         (Some(DailyQuota), _) => {

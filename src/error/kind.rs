@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// The class of an error. Each class needs different handling.
 ///
-/// `Display` and serde both give the name in snake case, which suits a log or a metric.
+/// `Display` and serde both write the name in snake case, which suits a log or a metric.
 ///
 /// ```
 /// assert_eq!(chatmcp::ErrorKind::RateLimited.to_string(), "rate_limited");
@@ -39,7 +39,7 @@ pub enum ErrorKind {
     Unavailable,
     /// An attempt exceeded its timeout, or the call exceeded its deadline.
     Timeout,
-    /// The tool failed and no status says why.
+    /// The tool failed, and the server sent no status that explains why.
     Tool,
     /// The response is malformed, or breaks the protocol.
     Protocol,

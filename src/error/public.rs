@@ -71,8 +71,8 @@ impl Error {
         self.details.tool.as_deref()
     }
 
-    /// The id of the conversation that the request named, if it named exactly one. It tells merged
-    /// streams' errors apart.
+    /// The id of the conversation that the request named, if it named exactly one. Use it to
+    /// distinguish the errors of merged streams.
     pub fn conversation_id(&self) -> Option<&str> {
         self.details.conversation_id.as_deref()
     }
@@ -146,14 +146,14 @@ impl Error {
     /// Whether a space's name is taken, or a member is already in the conversation. The kind is then
     /// [`ErrorKind::InvalidRequest`].
     ///
-    /// It relies on the status `ALREADY_EXISTS`, which the Chat REST API documents.
+    /// This method relies on the status `ALREADY_EXISTS`, which the Chat REST API documents.
     pub fn is_already_exists(&self) -> bool {
         self.details.cause == Some(Cause::AlreadyExists)
     }
 
     /// Whether the server rejected the request's page token, and not its query.
     ///
-    /// It is true if the request carried a token, and the server either named the token or called
+    /// This is true if the request carried a token, and the server either named the token or called
     /// a query invalid that it had accepted before. Start the list again from its first page.
     pub fn is_page_token_refused(&self) -> bool {
         self.details.cause == Some(Cause::PageToken)
@@ -161,7 +161,7 @@ impl Error {
 
     /// The question to put to the user, for [`ErrorKind::ApprovalRequired`].
     ///
-    /// It is `None` if the server asked in a way that this client cannot answer.
+    /// The result is `None` if the server asked in a way that this client cannot answer.
     pub fn approval_request(&self) -> Option<&ApprovalRequest> {
         self.details.approval_request.as_ref()
     }

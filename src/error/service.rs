@@ -99,11 +99,13 @@ impl ServiceError {
             Some(100..400) => (None, None),
             code => (None, code),
         };
+
         let delay = details().find_map(|it| it["retryDelay"].as_str()?.parse().ok());
         // Older APIs list their reasons under `errors`.
         let mut entries = details().chain(get_items(&object["errors"]));
         let reason = entries.find_map(|entry| to_string(&entry["reason"]));
         let supported = &object["data"]["supported"];
+
         Self {
             body_format: BodyFormat::ErrorObject,
             http_status: None,
@@ -121,7 +123,7 @@ impl ServiceError {
 
     /// Adds the status and `Retry-After` of the response that held this error.
     pub fn with_head(self, head: &Self) -> Self {
-        let retry_after = self.retry_after.max(head.retry_after);
+        let retry_after = self.retry_after.into_iter().chain(head.retry_after).max();
         let is_html = self.is_html || head.is_html;
         Self { http_status: head.http_status, retry_after, is_html, ..self }
     }

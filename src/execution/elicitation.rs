@@ -50,6 +50,7 @@ pub(super) fn parse_request(
         let message = "an `input_required` result has neither `inputRequests` nor `requestState`";
         return request_state.as_ref().map(|_| None).ok_or_else(|| Error::protocol(message));
     };
+
     let parse_single_choice = || {
         let (input, request) = get_only_entry(&requests)?;
         let form = &request["params"];
@@ -67,15 +68,16 @@ pub(super) fn parse_request(
             question: question.unwrap_or_default().to_owned(),
             message: form["message"].as_str().unwrap_or_default().to_owned(),
             choices: parse_choices(schema).filter(|choices| !choices.is_empty())?,
-            ticket: ApprovalBinding {
+            binding: ApprovalBinding {
                 input: input.clone(),
                 property: property.clone(),
                 request_state: request_state.clone(),
-                call: compute_fingerprint(&(method.get_label(), &arguments)),
+                request_fingerprint: compute_fingerprint(&(method.get_label(), &arguments)),
                 page_size: arguments["pageSize"].as_u64().and_then(|size| size.try_into().ok()),
             },
         })
     };
+
     let message = "the server asks for input that is not a single choice";
     let hint = "This client can only pick one of the offered choices. Do this in Chat itself.";
     let build_error = || Error::new(ErrorKind::ApprovalRequired, message).with_hint(hint);
@@ -114,8 +116,10 @@ pub(crate) fn check_not_denied(answer: Option<&ApprovalAnswer>) -> Result<()> {
 }
 
 pub(super) fn encode_answer(answer: &ApprovalAnswer, method: Method<'_>) -> Result<Continuation> {
-    let ApprovalBinding { input, property, request_state, call, .. } = &answer.ticket;
-    if *call != compute_fingerprint(&(method.get_label(), method.parse_arguments())) {
+    let ApprovalBinding { input, property, request_state, request_fingerprint, .. } =
+        &answer.binding;
+    if *request_fingerprint != compute_fingerprint(&(method.get_label(), method.parse_arguments()))
+    {
         return Err(Error::invalid("answer", "was given for a different request")
             .with_hint("Repeat the request that asked for approval, with identical arguments."));
     }

@@ -31,6 +31,14 @@ pub struct Attempt {
     pub is_cancelled: bool,
 }
 
+impl Attempt {
+    /// Whether the server is known not to have run the tool, because it asked for an approval or
+    /// responded with HTTP 401 or 429. After any other attempt, a write may have been applied.
+    pub fn is_rejected(&self) -> bool {
+        self.needs_approval || matches!(self.status, Some(401 | 429))
+    }
+}
+
 type Hook = Arc<dyn Fn(&Attempt) + Send + Sync>;
 
 /// A client's observers, in the order in which they were added. With none, a clone costs nothing.

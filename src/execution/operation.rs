@@ -39,7 +39,8 @@ impl Operation<'_> {
                     rendered.split_whitespace().filter(|word| word.len() > 3).map(String::from),
                 );
             }
-            // It may also echo only the email address in a pasted form, or quote it in a URL.
+            // The server may also echo only the email address in a pasted form, or quote it in a
+            // URL.
             if let Some(email) = parse_email(&value) {
                 values.extend([email.to_owned(), email.replace('@', "%40")]);
             }

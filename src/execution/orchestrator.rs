@@ -70,12 +70,14 @@ pub(crate) async fn execute<R: DeserializeOwned>(
     let version = context.shared.negotiator.select_version();
     let state = CallState::default();
     let mut call = Orchestrator { context, operation, format, deadline, version, state };
+
     let result = call.run_approval_rounds(answer).instrument(span.clone()).await;
     let result = result.and_then(|mut response| match check(&mut response.data) {
         Ok(()) => Ok(response),
         Err(error) => Err(call.record_attempt_error(AttemptError::CheckFailed(error)).into()),
     });
     let result = result.map_err(|error| call.build_error(error));
+
     if !span.is_disabled() {
         let error_kind = result.as_ref().err().map(|error| field::display(error.kind()));
         span.record("attempts", call.state.attempt_count).record("status", call.state.status);
@@ -121,7 +123,7 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
         self.state.approval_texts.push(request.message.clone());
         if let Some(approver) = &self.context.approver
             && let Some(answer) = approver.request_approval(request.clone()).await
-            && answer.ticket == request.ticket
+            && answer.binding == request.binding
         {
             return self.apply_answer(&answer);
         }
@@ -150,6 +152,7 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
         let mut quota_budget = (credentials.get_quota_retry_budget(), 0);
         let mut retry_count = 0;
         let earlier_attempt_count = self.state.attempt_count;
+
         loop {
             let is_retry = self.state.attempt_count > earlier_attempt_count;
             let classified = match self.try_attempt(is_retry).await? {
@@ -161,6 +164,7 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
                 }
                 Err(classified) => classified,
             };
+
             let is_disabled = self.operation.retry_mode == RetryMode::Disabled;
             let fallback = shared.negotiator.select_fallback(self.version, &classified);
             let retry_state = RetryState {
@@ -174,6 +178,7 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
             };
             let is_service_error = classified.service_error.is_some();
             let error = Error::from(classified).with_endpoint_origin(is_service_error);
+
             match decide_retry(self.operation.effect, &error, retry_state) {
                 RetryDecision::Fail => return Err(error),
                 RetryDecision::RefreshToken => self.state.has_refreshed_token = true,
@@ -268,6 +273,7 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
         let texts = private_values.iter().chain(&state.approval_texts).map(String::as_str);
         let token = state.token.as_deref().map(BearerToken::expose_secret);
         let error = classify_error(attempt_error, &texts.chain(token).collect());
+
         if let Some(ServiceError { body_format, http_status, .. }) = error.service_error {
             state.status = error.status();
             if body_format == BodyFormat::ToolResult && http_status.is_none() {
@@ -280,6 +286,7 @@ impl<R: DeserializeOwned> Orchestrator<'_, R> {
         {
             credentials.invalidate_token(token);
         }
+
         state.may_have_run |= error.execution_status() == ExecutionStatus::Unknown;
         if error.execution_status() == ExecutionStatus::Failed {
             let method = self.operation.method;

@@ -12,8 +12,8 @@ use crate::{
 impl Client {
     /// Gets every message in the thread of `message`, oldest first.
     ///
-    /// It takes one request for each 50 messages. A message in a conversation that has no threads is
-    /// returned alone, with no request.
+    /// This makes one request for each 50 messages. A message in a conversation that has no threads
+    /// is returned alone, with no request.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {

@@ -42,9 +42,9 @@ impl Directory {
     /// includes the user's own. A member who is listed with no name takes one more request, for the
     /// name in their messages. A repeat within an hour takes no request.
     ///
-    /// No tool gives a conversation's type by its id, and only a current member with an email address
-    /// can be searched for. So a chat with no such other member, and at most two human users, is
-    /// reported as a direct message.
+    /// No tool returns a conversation's type by its id, and only a current member with an email
+    /// address can be searched for. So a chat with no such other member, and at most two human
+    /// users, is reported as a direct message.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {

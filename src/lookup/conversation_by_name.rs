@@ -18,13 +18,14 @@ use crate::{
 impl Client {
     /// Finds a conversation by a space's name, a user's email address, an id or a link.
     ///
-    /// A name must be complete. Letter case, Unicode form, spacing, the style of quotes and variation
-    /// selectors are ignored. An email address gives the direct message with that user. Each takes
-    /// one request, and a name that the server's own search misses takes one more.
+    /// A name must be complete. Letter case, Unicode form, spacing, the style of quotes and
+    /// variation selectors are ignored. An email address finds the direct message with that user.
+    /// Each takes one request, and a name that the server's own search misses takes one more.
     ///
-    /// `spaces/ID` or a link takes no request, so the result then has only its `conversation_id`, and
-    /// nothing shows that the conversation exists. A bare word is a name first. If no space has that
-    /// name and it looks like an id, such as `AAAAx7Yz_9Q`, it gives that conversation if it exists.
+    /// `spaces/ID` or a link takes no request, so the result then has only its `conversation_id`,
+    /// and nothing shows that the conversation exists. A bare word is a name first. If no space has
+    /// that name and it looks like an id, such as `AAAAx7Yz_9Q`, the result is the conversation
+    /// with that id, if one exists.
     ///
     /// For many names, use a [`directory`](Self::directory).
     ///
@@ -72,8 +73,8 @@ impl Client {
 }
 
 impl Directory {
-    /// Like [`Client::find_conversation`], but any number of names take one list of spaces, and a
-    /// space's id or link gives its name too.
+    /// Like [`Client::find_conversation`], but one list of spaces serves any number of names. For a
+    /// space's id or link, the result has its name too.
     ///
     /// Each email address takes a request, and so does each name if the list is incomplete. A name
     /// that is missing from a list of more than ten seconds ago is looked for in a new one.

@@ -23,7 +23,7 @@ const IDENTIFY_USER: &str = "Sign in with the scopes `openid` and `email`, or gi
 impl Client {
     /// The user that calls act as. It is right or an error, and never a guess.
     ///
-    /// No tool says who the caller is, so it uses the first of these that applies:
+    /// No tool identifies the caller, so this method uses the first of these that applies:
     ///
     /// | Source | Requests | The result has |
     /// |---|---|---|
@@ -178,7 +178,7 @@ pub(crate) fn get_sender(message: &ChatMessage) -> Option<&User> {
     message.sender.as_ref().filter(|sender| !sender.as_ref().is_empty())
 }
 
-/// Either field is enough, because credentials may give only one of the two.
+/// Either field is enough, because credentials may have only one of the two.
 pub(crate) fn is_same_user(one: &User, other: &User) -> bool {
     (one.user_id.is_some() && one.user_id == other.user_id)
         || (!one.email.is_empty() && one.email.eq_ignore_ascii_case(&other.email))

@@ -19,7 +19,7 @@ use crate::{
     tools::{SearchConversationsRequest, Tool},
 };
 
-/// How long a result is used to give an id its name.
+/// How long a cached name is used to label an id.
 pub(super) const LABEL_TTL: Duration = Duration::from_secs(3600);
 /// How long a result is used to resolve a name. It is short, because a write may go to the result.
 pub(super) const NAME_TTL: Duration = Duration::from_secs(300);
@@ -51,7 +51,7 @@ pub(super) enum CacheKey {
 ///
 /// Clones share one bounded cache, and concurrent lookups of one thing share one request. A name
 /// for display is cached for an hour, and the meaning of a typed name for five minutes. So is an
-/// error that a repeat would give too, such as a missing scope.
+/// error that a repeat would also return, such as a missing scope.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -177,7 +177,7 @@ impl Directory {
     ) -> Result<Arc<List<Conversation>>> {
         let key = compute_fingerprint(&(request.name(), &request));
         // A lookup may make several requests, and an answer is for only one of them.
-        let answer = answer.filter(|answer| answer.ticket.call == key);
+        let answer = answer.filter(|answer| answer.binding.request_fingerprint == key);
         let fetch = || {
             let call = self.client.call(request.clone()).answer(answer.cloned());
             collect_list(call, MAX_LISTED_CONVERSATIONS)

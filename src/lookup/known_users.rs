@@ -1,8 +1,7 @@
 //! The senders and members that a directory has seen. No I/O.
 
-use std::{sync::Mutex, time::Duration};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
-use foldhash::HashMap;
 use tokio::time::Instant;
 
 use super::current_user::is_same_user;

@@ -38,6 +38,7 @@ impl Client {
     pub async fn get_message(&self, id: impl AsRef<str>) -> Result<ChatMessage> {
         let id: MessageId = id.as_ref().parse()?;
         let not_found = || Error::new(ErrorKind::NotFound, "there is no message with that id");
+
         let thread = id.get_thread();
         if let Some(thread) = &thread {
             // A list ends with a thread's first message, so that one is read from the other end.
@@ -57,6 +58,7 @@ impl Client {
                 return Err(not_found());
             }
         }
+
         let conversation = id.conversation().ok_or_else(not_found)?;
         let mut messages = self.list_messages(conversation).items().limit(MAX_SCANNED_MESSAGES);
         while let Some(message) = messages.try_next().await? {
@@ -69,6 +71,7 @@ impl Client {
                 return Err(not_found());
             }
         }
+
         if messages.cursor().is_finished() {
             return Err(not_found());
         }

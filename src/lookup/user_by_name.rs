@@ -57,12 +57,12 @@ impl Directory {
 
     /// Finds a member of `conversation` by their full name, email address or `users/ID`.
     ///
-    /// It gives the email address that a membership write needs, for the id in a
-    /// [`Mention`](crate::Mention). No tool does that for a user who is neither a member nor a
-    /// [recent sender](Self::find_user).
+    /// Use this to convert the id in a [`Mention`](crate::Mention) to the email address that a
+    /// membership write needs. No tool does that for a user who is neither a member nor a [recent
+    /// sender](Self::find_user).
     ///
-    /// It takes one request for each 50 members, up to 1,000, and reuses that list for ten seconds.
-    /// For an email address or an id, it stops at the page with the match.
+    /// This method makes one request for each 50 members, reads at most 1,000, and reuses that list
+    /// for ten seconds. For an email address or an id, it stops at the page with the match.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {

@@ -7,12 +7,12 @@ use super::{ConversationId, ConversationType, MembershipState, Role, User, proto
 response! {
     /// A space, group chat or direct message.
     pub struct Conversation {
-        /// Its id.
+        /// The conversation's id.
         pub conversation_id as "conversationId": Option<ConversationId>,
-        /// Its name. A direct message has the other user's, and a group chat one made from its
-        /// members'.
+        /// The conversation's name. A direct message has the other user's name, and a group chat
+        /// has a name that is made from those of its members.
         pub display_name as "displayName": String,
-        /// Its kind.
+        /// Whether the conversation is a named space, a group chat or a direct message.
         pub conversation_type as "conversationType": Option<ConversationType>,
         /// When it was last active.
         pub last_active_timestamp as "lastActiveTimestamp": Option<Timestamp>,

@@ -25,6 +25,7 @@ impl ConversationName {
         if NameKey::new(text).is_empty() {
             return Err(Error::invalid("conversation", "must not be blank"));
         }
+
         if let Some(email) = parse_qualified_email(text) {
             return Ok(Self::Email(email.to_owned()));
         }
@@ -34,6 +35,7 @@ impl ConversationName {
                 "has several email addresses; expected one",
             ));
         }
+
         let parse_as_thread = || text.parse::<ThreadId>().ok()?.conversation();
         let parse_as_message = || text.parse::<MessageId>().ok()?.conversation();
         let is_meant_as_id =

@@ -54,7 +54,7 @@ pub(crate) fn describe_invalid_email(text: &str) -> &'static str {
 
 /// Returns the bare email address in `text`, or `None` unless `text` has exactly one.
 ///
-/// It may follow `mailto:` or `users/`, and may be inside padding, quotes, or angle
+/// The address may follow `mailto:` or `users/`, and may be inside padding, quotes, or angle
 /// brackets with an optional display name.
 pub(crate) fn parse_email(text: &str) -> Option<&str> {
     let text = trim_surroundings(text);

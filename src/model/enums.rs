@@ -114,9 +114,9 @@ open_enums! {
     QuoteType {
         /// Not stated.
         Unspecified = "QUOTE_TYPE_UNSPECIFIED",
-        /// It replies to it.
+        /// The message replies to the quoted one.
         Reply = "REPLY",
-        /// It forwards it.
+        /// The message forwards the quoted one.
         Forward = "FORWARD",
     }
 

@@ -17,6 +17,7 @@ impl ChatLink {
         if text.contains(char::is_whitespace) || text.matches(".google.com/").count() > 1 {
             return None;
         }
+
         let lacks_scheme =
             text.starts_with("chat.google.com/") || text.starts_with("mail.google.com/");
         let url = if lacks_scheme {
@@ -29,6 +30,7 @@ impl ChatLink {
             "mail.google.com" => url.fragment()?.split('?').next()?,
             _ => return None,
         };
+
         let segments: Vec<_> = route.split('/').filter(|segment| !segment.is_empty()).collect();
         let segments = match segments.as_slice() {
             ["u", _account, rest @ ..] => rest,
@@ -47,6 +49,7 @@ impl ChatLink {
             [space, thread, message] => (space, Some(thread), Some(message)),
             _ => return None,
         };
+
         keys.iter().all(|key| is_key(key)).then(|| Self {
             space: space.to_owned(),
             thread: thread.map(str::to_owned),

@@ -24,10 +24,10 @@ response! {
     pub struct ChatMessage {
         /// The message's id.
         pub message_id as "messageId": Option<MessageId>,
-        /// Its thread. `None` if the conversation has no threads.
+        /// The message's thread. `None` if the conversation has no threads.
         pub thread_id as "threadId": Option<ThreadId>,
-        /// Its body. Despite Google's name for the field, this is Markdown with tags, which
-        /// [`text`](Self::text) turns into what a user sees.
+        /// The message's body. Despite Google's name for the field, this is Markdown with tags,
+        /// which [`text`](Self::text) turns into what a user sees.
         pub plaintext_body as "plaintextBody": String,
         /// Who wrote it.
         pub sender as "sender": Option<User>,
@@ -35,9 +35,9 @@ response! {
         pub create_time as "createTime": Option<Timestamp>,
         /// Whether it is a reply in a thread, and not the thread's first message.
         pub threaded_reply as "threadedReply": bool,
-        /// Its files.
+        /// The attached files.
         pub attachments as "attachments": Vec<ChatAttachmentMetadata>,
-        /// Its reactions, counted by emoji.
+        /// The message's reactions, counted by emoji.
         pub reaction_summaries as "reactionSummaries": Vec<ReactionSummary>,
         /// The message that it quotes or forwards. Google marks this field as in development.
         pub quoted_message_metadata as "quotedMessageMetadata": Option<Box<QuotedMessageMetadata>>,
@@ -111,7 +111,7 @@ impl ChatMessage {
         parse_markdown(&self.plaintext_body)
     }
 
-    /// The conversation that holds the message, as its ids give it.
+    /// The id of the message's conversation, which is parsed from the message's id or its thread's.
     pub fn conversation(&self) -> Option<ConversationId> {
         let of_message = self.message_id.as_ref().and_then(MessageId::conversation);
         of_message.or_else(|| self.thread_id.as_ref()?.conversation())
@@ -125,7 +125,7 @@ impl ChatMessage {
     /// Whether the sender is this user: an email address (in any letter case, and in any form that
     /// [`UserId`] parses), a `users/ID` or a [`User`]. It is false if the server named no sender.
     ///
-    /// `Client::me` tells who the caller is, so that a program can avoid answering itself.
+    /// `Client::me` returns the signed-in user, so that a program can avoid answering itself.
     pub fn is_from(&self, user: impl AsRef<str>) -> bool {
         let Ok(id) = user.as_ref().parse() else { return false };
         self.sender.as_ref().is_some_and(|sender| sender.has_identifier(&id))
@@ -175,11 +175,11 @@ response! {
         pub attachment_id as "attachmentId": Option<AttachmentId>,
         /// The file's name, as the sender chose it.
         pub filename as "filename": Name,
-        /// Its media type.
+        /// The file's media type.
         pub mime_type as "mimeType": Name,
         /// Where it is stored.
         pub source as "source": Option<Source>,
-        /// Its id in Google Drive, if it is there.
+        /// The file's id in Google Drive, if it is stored there.
         pub drive_file_id as "driveFileId": String,
     }
 }
@@ -201,13 +201,13 @@ response! {
         pub message_id as "messageId": Option<MessageId>,
         /// Whether it is replied to or forwarded.
         pub quote_type as "quoteType": Option<QuoteType>,
-        /// Its body: plain text in a reply, and Markdown otherwise.
+        /// The quoted message's body: plain text in a reply, and Markdown otherwise.
         pub plaintext_body as "plaintextBody": String,
-        /// Its sender's display name.
+        /// The display name of the quoted message's sender.
         pub sender as "sender": String,
         /// When it last changed.
         pub last_update_time as "lastUpdateTime": Option<Timestamp>,
-        /// Its files.
+        /// The quoted message's files.
         pub attachments as "attachments": Vec<ChatAttachmentMetadata>,
         /// Where it was forwarded from.
         pub forwarded_metadata as "forwardedMetadata": Option<ForwardedMetadata>,
@@ -254,9 +254,9 @@ impl From<QuotedMessageMetadata> for Option<Box<QuotedMessageMetadata>> {
 response! {
     /// The conversation that a message was forwarded from.
     pub struct ForwardedMetadata {
-        /// Its id.
+        /// The id of the conversation that the message was forwarded from.
         pub conversation_id as "conversationId": Option<ConversationId>,
-        /// Its name.
+        /// The name of that conversation.
         pub conversation_display_name as "conversationDisplayName": String,
     }
 }

@@ -9,7 +9,7 @@ const CONVERSATION_BASE_URL: &str = "https://chat.google.com/room";
 impl ConversationId {
     /// A link that opens the conversation in Chat.
     ///
-    /// It is `None` only if the server sent this id in an undocumented form.
+    /// The result is `None` only if the server sent this id in an undocumented form.
     ///
     /// ```
     /// let id: chatmcp::ConversationId = "spaces/S".parse()?;
@@ -26,8 +26,8 @@ impl ConversationId {
 impl ThreadId {
     /// A link that opens the thread in Chat, at its first message.
     ///
-    /// If the id is not in the known form, the link opens the conversation. It is `None` if the id
-    /// does not give the conversation either.
+    /// If the id is not in the known form, the link opens the conversation. The result is `None` if
+    /// the id does not contain the conversation either.
     pub fn permalink(&self) -> Option<String> {
         self.build_exact_link().or_else(|| self.conversation()?.permalink())
     }
@@ -42,8 +42,8 @@ impl ThreadId {
 impl MessageId {
     /// A link that opens the message in Chat.
     ///
-    /// If the id is not in the form `spaces/S/messages/T.M`, the link opens the conversation. It is
-    /// `None` if the id does not give the conversation either.
+    /// If the id is not in the form `spaces/S/messages/T.M`, the link opens the conversation. The
+    /// result is `None` if the id does not contain the conversation either.
     pub fn permalink(&self) -> Option<String> {
         self.build_exact_link().or_else(|| self.conversation()?.permalink())
     }
@@ -59,7 +59,7 @@ impl ChatMessage {
     /// A link that opens the message in Chat.
     ///
     /// If the message's id is not in the known form, the link opens its thread, or else its
-    /// conversation. It is `None` if the ids give neither.
+    /// conversation. The result is `None` if the ids contain neither.
     ///
     /// ```
     /// use chatmcp::{ChatMessage, MessageId};

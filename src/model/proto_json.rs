@@ -124,7 +124,8 @@ impl<'de, T: Field> DeserializeSeed<'de> for Fill<'_, T> {
     }
 }
 
-/// Reads an object into the record that `get_record` gives, which it calls only if there is one.
+/// Reads an object into the record that `get_record` returns. `get_record` is called only if there
+/// is an object.
 struct Object<F> {
     get_record: F,
     may_be_null: bool,

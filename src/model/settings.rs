@@ -7,7 +7,7 @@ use super::{FollowState, MuteSetting, NotificationSetting, proto_json::response}
 response! {
     /// The user's settings for a conversation or a thread.
     ///
-    /// `None` means that the server did not say. It never stands for a default.
+    /// `None` means that the server did not report that setting. It never stands for a default.
     pub struct NotificationSettings {
         /// Which messages notify the user.
         pub notification_setting as "notificationSetting": Option<NotificationSetting>,
@@ -20,8 +20,8 @@ impl NotificationSettings {
     /// Whether the user follows the thread.
     ///
     /// Google names the field `followState` but does not say where in the response it is. So this
-    /// looks for that name at any depth of [`extra`](Self::extra), and gives `None` unless all that
-    /// it finds agree.
+    /// looks for that name at any depth of [`extra`](Self::extra), and returns `None` unless all
+    /// that it finds agree.
     pub fn follow_state(&self) -> Option<FollowState> {
         let mut found = Vec::new();
         let mut objects: Vec<&Map<String, Value>> = vec![&self.extra];

@@ -18,10 +18,10 @@ use crate::{
 
 /// A query and a position in its results, for [`Client::resume`](crate::Client::resume).
 ///
-/// It is versioned serde data for JSON or another self-describing format. It holds the query,
-/// keywords included, but no credential and no message text. It takes 11 bytes for each id that it
-/// must recognise: normally the last 100 of a list of messages, and the last 5,000 of any other
-/// query. A search that had to start again needs about 50,000. A limit is not saved.
+/// A cursor is versioned serde data for JSON or another self-describing format. It contains the
+/// query, keywords included, but no credential and no message text. It takes 11 bytes for each id
+/// that it must recognise: normally the last 100 of a list of messages, and the last 5,000 of any
+/// other query. A search that had to start again needs about 50,000. A limit is not saved.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cursor<T> {
     pub(super) request: T,

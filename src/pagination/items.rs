@@ -19,12 +19,12 @@ use crate::{
 
 /// A stream of a list's items, in the server's order. See [`Call::items`].
 ///
-/// It asks for the largest page unless the request sets a size, and skips empty pages.
+/// The stream asks for the largest page unless the request sets a size, and skips empty pages.
 ///
 /// # While messages arrive
 ///
-/// It yields each message that existed at its start exactly once, and may or may not yield later
-/// ones, whether Google's page tokens are positions or offsets.
+/// The stream yields each message that existed at its start exactly once, and may or may not yield
+/// later ones, whether Google's page tokens are positions or offsets.
 ///
 /// If most of a page is repeats or new messages, the stream sends its query again with an end time.
 /// A list that has run newest first continues at its last message, as it also does when its page
@@ -49,8 +49,9 @@ pub struct Items<T: Paged> {
 impl<T: Paged> Call<T> {
     /// Streams every item, fetching each page when it is needed.
     ///
-    /// It yields each item that existed at its start once, and ends however many arrive meanwhile.
-    /// An incomplete list never ends cleanly, so it cannot be mistaken for a complete one.
+    /// The stream yields each item that existed at its start once, and ends however many arrive
+    /// meanwhile. An incomplete list never ends cleanly, so it cannot be mistaken for a complete
+    /// one.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {

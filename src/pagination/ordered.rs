@@ -20,8 +20,8 @@ use crate::{
 
 /// A stream of messages in time order, whatever order the server returns.
 ///
-/// It yields the messages with `start_time <= create_time < end_time`, so adjacent ranges partition
-/// a conversation. It never sends `orderBy`. A message with no time counts as the oldest.
+/// The stream yields the messages with `start_time <= create_time < end_time`, so adjacent ranges
+/// partition a conversation. It never sends `orderBy`. A message with no time counts as the oldest.
 ///
 /// The stream reads a window of time, sorts it, yields it, and moves on to the next. It holds at most
 /// 10,000 messages, plus any that share one time. A new stream with no [`limit`](Self::limit) tries
@@ -55,8 +55,8 @@ pub struct OrderedItems {
 impl Call<SearchMessagesRequest> {
     /// Streams the matches from the newest to the oldest.
     ///
-    /// Search results come in no order that can be trusted, so without a
-    /// [`limit`](OrderedItems::limit) it reads up to 10,000 matches before it yields the first.
+    /// The order of search results cannot be trusted, so without a [`limit`](OrderedItems::limit)
+    /// the stream reads up to 10,000 matches before it yields the first.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -127,8 +127,8 @@ impl Call<ListMessagesRequest> {
 
     /// Streams the messages from the oldest to the newest, as a user reads a thread.
     ///
-    /// The oldest come last from the server, so without a [`limit`](OrderedItems::limit) it reads
-    /// up to 10,000 messages before it yields the first.
+    /// The server returns the oldest messages last, so without a [`limit`](OrderedItems::limit) the
+    /// stream reads up to 10,000 messages before it yields the first.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -155,7 +155,9 @@ impl Client {
     /// time, with no gap and no repeat.
     ///
     /// For a list that is read newest first, it reads again only the messages that share the
-    /// cursor's time.
+    /// cursor's time, so even one request makes progress. Any other read must first find a window of
+    /// time that it can hold, which can take up to 25 requests. That work is not stored, so allow
+    /// about 40 requests between restarts.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -215,7 +217,7 @@ impl OrderedItems {
     }
 
     /// The position after the last message that was yielded, for [`Client::resume_ordered_items`].
-    /// It is valid at any time, also after an error, and never expires.
+    /// The cursor is valid at any time, also after an error, and never expires.
     pub fn cursor(&self) -> OrderedCursor {
         let mut cursor = self.position.clone();
         cursor.finished = self.is_finished();

@@ -16,9 +16,9 @@ use crate::{
 /// A query, a direction and a position in time, for
 /// [`Client::resume_ordered_items`](crate::Client::resume_ordered_items).
 ///
-/// It holds no page token, so it never expires. It is versioned serde data for JSON or another
-/// self-describing format. It holds the query, keywords included, and the ids of the messages with
-/// the last time, but no credential and no message text. A limit is not saved.
+/// This cursor contains no page token, so it never expires. It is versioned serde data for JSON or
+/// another self-describing format. It contains the query, keywords included, and the ids of the
+/// messages with the last time, but no credential and no message text. A limit is not saved.
 // Every field is required, so that a damaged cursor cannot read as the start of the list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OrderedCursor {
@@ -76,12 +76,14 @@ impl OrderedCursor {
         let range = self.query.get_range();
         match self.direction {
             Direction::NewestFirst => range.with_max_end(self.time.map(get_end_after)),
-            Direction::OldestFirst => TimeRange { start: range.start.max(self.time), ..range },
+            Direction::OldestFirst => {
+                TimeRange { start: range.start.into_iter().chain(self.time).max(), ..range }
+            }
         }
     }
 
-    /// Moves the query's near bound to that of `range`, which has every remaining message. A resumed
-    /// read then skips the empty windows before it.
+    /// Moves the bound at which the read begins to that of `range`, which contains every remaining
+    /// message. A resumed read then skips the empty windows before it.
     pub(super) fn skip_to(&mut self, range: TimeRange) {
         let TimeRange { start, end } = self.query.get_range();
         match self.direction {

@@ -52,7 +52,8 @@ macro_rules! stream {
         impl<$($generics)*> $type {
             /// The next item, or `None` at the end. An error is the last item.
             ///
-            /// It is cancel-safe: dropping the future loses nothing and repeats no request.
+            /// This method is cancel-safe: dropping the future loses nothing and repeats no
+            /// request.
             pub async fn next(&mut self) -> Option<crate::error::Result<$item>> {
                 futures_util::StreamExt::next(self).await
             }
@@ -108,7 +109,7 @@ macro_rules! list_stream {
     (impl[$($generics:tt)*] $type:ty => $item:ty) => {
         impl<$($generics)*> $type {
             /// Ends without an error if the server withheld or truncated results.
-            /// [`is_incomplete`](Self::is_incomplete) then tells whether it did.
+            /// [`is_incomplete`](Self::is_incomplete) then reports whether it did.
             pub fn allow_incomplete_results(mut self) -> Self {
                 self.state.allows_withheld = true;
                 self.state.allows_truncated = true;

@@ -1,8 +1,9 @@
 //! A conversation, read in several time ranges at once.
 
-use std::task::{Context, Poll};
-
-use foldhash::HashSet;
+use std::{
+    collections::HashSet,
+    task::{Context, Poll},
+};
 
 use super::{
     completeness::Completeness,
@@ -89,9 +90,9 @@ impl Call<ListMessagesRequest> {
     /// pages. At 400 ms a request, eight readers use a conversation's entire quota. The stream has
     /// no cursor. See [the streams guide](crate::guide::streams).
     ///
-    /// It splits only after two pages have run newest first, which is the documented order, and
-    /// reads any other order in sequence. If the server breaks that order only on a page that no
-    /// reader fetches, that cannot be detected.
+    /// The stream splits the range only after two pages have run newest first, which is the
+    /// documented order, and reads any other order in sequence. If the server breaks that order
+    /// only on a page that no reader fetches, that cannot be detected.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -188,6 +189,7 @@ impl UnorderedItems {
         self.completeness.is_withheld |= is_withheld;
         let times = Vec::from_iter(messages.iter().filter_map(|message| message.create_time));
         self.partitioner.observe_page(&mut reader.partition, &times);
+
         self.is_order_trusted |= order == Order::NewestFirst;
         if order == Order::Unordered {
             self.max_readers = 1;
@@ -195,6 +197,7 @@ impl UnorderedItems {
                 return self.restart().map_err(|error| self.call.label_error(error));
             }
         }
+
         messages.retain(|message| {
             let id_hash = hash_id(&get_message_key(message));
             match message.create_time {
@@ -206,6 +209,7 @@ impl UnorderedItems {
             }
         });
         self.buffer = messages.into_iter();
+
         if !is_last && !reader.partition.is_exhausted() {
             self.readers.push(reader);
         }

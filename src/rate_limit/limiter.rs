@@ -5,9 +5,12 @@
 //! also checked against the actual send times. When a slot is released, the queue is scheduled
 //! again in order of arrival.
 
-use std::{collections::BTreeMap, sync::Mutex, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Mutex,
+    time::Duration,
+};
 
-use foldhash::HashMap;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep_until, timeout_at},
@@ -67,7 +70,8 @@ impl RateLimiter {
                 Err(available_at) => available_at,
             };
             check_delay(&limits, available_at, latest)?;
-            if timeout_at(available_at, released).await.is_ok() {
+            let was_released = timeout_at(available_at, released).await.is_ok();
+            if was_released {
                 sleep_until(available_at.min(Instant::now() + RESCHEDULE_DELAY)).await;
             }
         }
@@ -117,7 +121,8 @@ impl Reservation<'_> {
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         let mut state = lock(&self.limiter.state);
-        if state.queue.remove(&self.id).is_some() {
+        let was_queued = state.queue.remove(&self.id).is_some();
+        if was_queued {
             state.is_stale = true;
             self.limiter.slot_released.notify_waiters();
         }
@@ -138,7 +143,7 @@ impl State {
         let now = Instant::now();
         self.scheduled = self.sent.clone();
         // Searching from the previous request with the same limits keeps the pass linear.
-        let mut previous_times = HashMap::default();
+        let mut previous_times = HashMap::new();
         for (limits, time) in self.queue.values_mut() {
             let previous_time = previous_times.entry(&*limits).or_insert(now);
             *time = self.scheduled.find_available_time(limits, *previous_time);

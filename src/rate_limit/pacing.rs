@@ -134,6 +134,7 @@ impl Pacing {
                 (("space_creations_per_minute", self.space_creations), space_writes)
             }
         };
+
         let build_limit = |(setting, rate): (_, Option<u32>), conversation, seconds| {
             let window = Duration::from_secs(seconds);
             Some(Limit { setting, conversation, rate: rate? as usize, window })

@@ -3,9 +3,11 @@
 //! Unlike a token bucket, it allows both a full burst and the full rate without ever exceeding a
 //! window, and it knows a delay in advance.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
 
-use foldhash::HashMap;
 use tokio::time::Instant;
 
 use crate::model::ConversationId;

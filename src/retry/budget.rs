@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::runtime::lock;
 
-/// It counts used permits, so that it starts full for any capacity.
+/// The budget counts used permits, so that it starts full for any capacity.
 #[derive(Default)]
 pub(crate) struct RetryBudget(Mutex<Bucket>);
 

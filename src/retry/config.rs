@@ -22,7 +22,7 @@ pub(crate) enum RetryMode {
 /// [the reliability guide](crate::guide::reliability).
 ///
 /// `Retry-After` and `RetryInfo` are honoured. If that delay would pass the deadline, the call
-/// fails at once and [`retry_after`](crate::Error::retry_after) gives it.
+/// fails at once and [`retry_after`](crate::Error::retry_after) returns the delay.
 ///
 /// ```
 /// use std::time::Duration;
@@ -64,8 +64,9 @@ impl Retry {
     /// Each delay is random, up to a bound that doubles from `initial_delay` to `max_delay`. The
     /// defaults are 100 ms and 10 s.
     ///
-    /// A per-minute quota needs longer delays. If the server gives none, the bound doubles from 20
-    /// times `initial_delay` to twice `max_delay`, and each delay is at least three quarters of it.
+    /// A per-minute quota needs longer delays. If the server requests no delay, the bound doubles
+    /// from 20 times `initial_delay` to twice `max_delay`, and each delay is at least three
+    /// quarters of it.
     #[must_use]
     pub fn backoff(self, initial_delay: Duration, max_delay: Duration) -> Self {
         let max_delay = max_delay.min(MAX_DURATION);

@@ -27,7 +27,7 @@ pub(crate) struct RetryState {
     pub retry: Retry,
     /// How many times this request has been retried after a delay.
     pub retry_count: u32,
-    /// The credentials can give another token, and this call has not refreshed yet.
+    /// The credentials can supply another token, and this call has not refreshed yet.
     pub can_refresh: bool,
     /// Set if the error suggests another protocol version and the call has not changed it yet.
     pub fallback_version: Option<ProtocolVersion>,
@@ -105,7 +105,7 @@ mod tests {
         classify(ServiceError { retry_after: Some(retry_after), ..build_http_error(429) })
     }
 
-    /// Only reqwest can make its errors, and an invalid URL gives one with no I/O.
+    /// Only reqwest can make its errors, and an invalid URL produces one with no I/O.
     fn build_reqwest_error() -> reqwest::Error {
         reqwest::Proxy::all("").unwrap_err()
     }

@@ -58,6 +58,7 @@ impl ApprovalState {
         self.request_count += 1;
         let state = format!("approval-{}", self.request_count);
         self.pending_calls.insert(state.clone(), call_fingerprint);
+
         let message =
             match (arguments["messageText"].as_str(), arguments["conversationId"].as_str()) {
                 (Some(text), Some(conversation)) => format!("Post in {conversation}:\n\n{text}"),

@@ -17,10 +17,10 @@ const DAY: i64 = 24 * HOUR;
 impl FakeChat {
     /// Starts a small team's workspace, with messages from the last ten days.
     ///
-    /// It has the spaces "Release", "Incidents" and "Design", a group chat and a direct message.
-    /// Its users are `maya`, `dana`, `omar` and `priya`, at `example.com`. See
-    /// [`demo_user`](Self::demo_user). Its messages are in the
-    /// [reported form](Self::set_reported_form).
+    /// The workspace has the spaces "Release", "Incidents" and "Design", a group chat and a direct
+    /// message. Its users are `maya`, `dana`, `omar` and `priya`, at `example.com`. See
+    /// [`demo_user`](Self::demo_user). Its messages are in the [reported
+    /// form](Self::set_reported_form).
     pub fn demo() -> Self {
         let fake = Self::start();
         fake.set_reported_form(true);

@@ -26,11 +26,11 @@ use crate::{
 
 /// A Chat service that runs until its last clone is dropped.
 ///
-/// It runs on a dedicated thread, so synchronous tests can use it too.
+/// The service runs on a dedicated thread, so synchronous tests can use it too.
 ///
 /// # Panics
 ///
-/// Its methods panic on misuse, such as an unknown tool's name, or a user or a conversation from
+/// The methods panic on misuse, such as an unknown tool's name, or a user or a conversation from
 /// another fake.
 #[derive(Clone)]
 pub struct FakeChat {
@@ -83,14 +83,16 @@ impl FakeChat {
         self.lock_service().workspace.add_conversation("", ConversationType::GroupChat, members)
     }
 
-    /// Adds a direct message.
+    /// Returns the direct message between two users, and adds it if they have none.
     #[track_caller]
     pub fn direct_message(&self, one: &User, other: &User) -> ConversationId {
-        self.lock_service().workspace.add_conversation(
-            "",
-            ConversationType::DirectMessage,
-            [one, other],
-        )
+        let workspace = &mut self.lock_service().workspace;
+        let kind = ConversationType::DirectMessage;
+        let members = [one, other].map(|user| workspace.get_user_index(user));
+        match workspace.find_chat(&kind, &members) {
+            Some(existing) => existing.id.clone(),
+            None => workspace.add_conversation("", kind, [one, other]),
+        }
     }
 
     /// Adds a member to a conversation.

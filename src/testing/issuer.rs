@@ -121,7 +121,8 @@ impl TokenIssuer {
     }
 
     pub fn expire_token(&mut self, token: &str, user: usize) {
-        if self.access_tokens.remove(token).is_none() {
+        let was_issued = self.access_tokens.remove(token).is_some();
+        if !was_issued {
             *self.expired_token_counts.entry(user).or_default() += 1;
         }
     }
@@ -147,6 +148,7 @@ impl TokenIssuer {
         {
             return Err("invalid_client");
         }
+
         url.query_pairs_mut().append_pair("state", get_field(&request, "state"));
         let Some(user) = user else {
             return Ok(url
@@ -155,6 +157,7 @@ impl TokenIssuer {
                 .finish()
                 .to_string());
         };
+
         let scopes = get_field(&request, "scope").split(' ').filter(|scope| {
             granted_scopes.is_none_or(|granted_scopes| granted_scopes.contains(scope))
         });
@@ -165,6 +168,7 @@ impl TokenIssuer {
             scopes.sort();
             scopes.dedup();
         }
+
         let refresh_token = self.generate_id("refresh");
         let authorization = Authorization { user, scopes: Some(scopes), refresh_token };
         let code = self.generate_id("code");
@@ -178,6 +182,7 @@ impl TokenIssuer {
             == (CLIENT_ID, CLIENT_SECRET);
         let mut response =
             json!({"access_token": OPERATOR_TOKEN, "expires_in": 3599, "token_type": "Bearer"});
+
         let authorization = match (get_field(form, "grant_type"), get_field(form, "refresh_token"))
         {
             ("urn:ietf:params:oauth:grant-type:jwt-bearer", _) => {
@@ -202,6 +207,7 @@ impl TokenIssuer {
             }
             _ => return Err(("unsupported_grant_type", "Invalid grant_type.")),
         };
+
         if self.deleted_users.contains(&authorization.user) {
             return Err(("invalid_grant", "The account has been deleted"));
         }
@@ -210,6 +216,7 @@ impl TokenIssuer {
             let hosted_domain = self.hosted_domains.get(&authorization.user);
             response["id_token"] = json!(build_id_token(user, hosted_domain, &authorization));
         }
+
         let token = self.generate_id("access");
         (response["access_token"], response["scope"]) =
             (json!(token), json!(authorization.scopes.as_ref().map(|all| all.join(" "))));
@@ -280,11 +287,13 @@ impl TokenIssuer {
             .get(jwt)
             .filter(has_expected_claims)
             .ok_or(("invalid_grant", "Invalid JWT Signature."))?;
+
         let user = claims["sub"].as_str().and_then(|email| workspace.find_user(email));
         let user = user.ok_or(("invalid_grant", "Invalid email or User ID"))?;
         let scopes = Vec::from_iter(
             claims["scope"].as_str().unwrap_or_default().split(' ').map(str::to_owned),
         );
+
         if self.delegated_scopes.as_ref().is_some_and(|delegated_scopes| {
             !scopes.iter().all(|scope| delegated_scopes.contains(scope))
         }) {

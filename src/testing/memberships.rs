@@ -1,7 +1,5 @@
 //! The tools that create a conversation and change its members.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 
 use super::{tool_error::ToolError, workspace::Workspace};
@@ -31,12 +29,11 @@ impl Workspace {
             _ => ConversationType::GroupChat,
         };
         let is_space = kind == ConversationType::NamedSpace;
-        let existing = self.conversations.iter().find(|other| {
-            other.kind == kind
-                && other.name == name
-                && (is_space
-                    || BTreeSet::from_iter(&other.members) == BTreeSet::from_iter(&members))
-        });
+        let existing = if is_space {
+            self.conversations.iter().find(|other| other.kind == kind && other.name == name)
+        } else {
+            self.find_chat(&kind, &members)
+        };
         if let Some(existing) = existing {
             if is_space {
                 return Err(ToolError::already_exists(format!("A space named {name} exists.")));
@@ -113,7 +110,8 @@ impl Workspace {
             return Err(ToolError::invalid_argument("A group can join only a named space."));
         }
         let group_id = format!("groups/{}", compute_fingerprint(&email.to_lowercase()));
-        if !conversation.group_ids.insert(group_id.clone()) {
+        let is_new = conversation.group_ids.insert(group_id.clone());
+        if !is_new {
             return Err(ToolError::already_exists("The group is already a member."));
         }
         Ok(json!(Membership::new().group_id(group_id).state(MembershipState::Joined)))

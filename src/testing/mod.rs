@@ -21,9 +21,9 @@
 //!
 //! # What it models
 //!
-//! It serves all fourteen tools, with state. What is visible, unread, muted or a mention is per
-//! user, and a user's own messages are never unread. It applies every filter, order and page limit,
-//! rejects undocumented arguments, and leaves empty fields out of its JSON. It is also an
+//! The fake serves all fourteen tools, with state. What is visible, unread, muted or a mention is
+//! per user, and a user's own messages are never unread. It applies every filter, order and page
+//! limit, rejects undocumented arguments, and leaves empty fields out of its JSON. It is also an
 //! authorisation server, a token server and IAM: with the scope `openid` it issues ID tokens, and a
 //! revocation ends all of a user's sign-ins.
 //!

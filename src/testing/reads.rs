@@ -51,6 +51,7 @@ impl ReadTools<'_> {
         if has_unknown_type || matches!(request.order_by, Some(OrderBy::Other(_))) {
             return Err(ToolError::invalid_argument("Unknown enum value."));
         }
+
         let behavior = self.behavior;
         let inclusive = behavior.inclusive_bounds.unwrap_or((true, false));
         let order_by = behavior.order_by.filter_argument(request.order_by.as_ref(), "orderBy")?;
@@ -60,6 +61,7 @@ impl ReadTools<'_> {
             }
             sender => sender.map(|sender| workspace.find_user(sender)),
         };
+
         let find_results = |message_count| {
             let keywords = Keywords::new(&filters.keywords);
             let matches_filters = build_search_filter(workspace, context.caller, sender, filters);
@@ -89,6 +91,7 @@ impl ReadTools<'_> {
             }
             indexes
         };
+
         let page = self.paging.get_page(context, request, 25, find_results)?;
         Ok(page.into_json("messages", |index| &workspace.messages[index].message))
     }
@@ -105,6 +108,7 @@ impl ReadTools<'_> {
         let timeline = &workspace.conversations
             [workspace.get_accessible_conversation(context.caller, &request.conversation_id)?]
         .timeline;
+
         let find_results = |message_count| {
             let inclusive = behavior.inclusive_bounds.unwrap_or_default();
             let mut indexes = list_newest_first(
@@ -122,6 +126,7 @@ impl ReadTools<'_> {
             behavior.list_order.reorder_indexes(&mut indexes);
             indexes
         };
+
         let page = self.paging.get_page(context, request, 20, find_results)?;
         Ok(page.into_json("messages", |index| &workspace.messages[index].message))
     }
@@ -142,6 +147,7 @@ impl ReadTools<'_> {
         if participants.contains(&Some(context.caller)) {
             return Err(ToolError::invalid_argument("participants must not hold the caller."));
         }
+
         let name = request.space_name_query.as_deref().unwrap_or_default().to_lowercase();
         let is_match = |conversation: &ConversationState| {
             let is_member = |user: &Option<usize>| {
@@ -160,6 +166,7 @@ impl ReadTools<'_> {
                 .filter(|&index| is_match(&workspace.conversations[index]))
                 .collect()
         };
+
         let mut page = self.paging.get_page(context, request, 20, find_results)?;
         // According to the recorded schema, a list of spaces has no page token.
         page.next_token.take_if(|_| participants.is_empty() && context.fault != Fault::EmptyPage);
@@ -203,12 +210,12 @@ fn list_newest_first(
 ) -> Vec<usize> {
     let lower_bound = start.map_or(Bound::Unbounded, |time| Bound::Included((time, 0)));
     let upper_bound = end.map_or(Bound::Unbounded, |time| Bound::Included((time, usize::MAX)));
-    let now = Some(workspace.get_time());
+    let now = workspace.get_time();
     let is_visible = |&&(time, index): &&(Timestamp, usize)| {
         (start_inclusive || Some(time) != start)
             && (end_inclusive || Some(time) != end)
             && index < message_count
-            && workspace.messages[index].hidden_until <= now
+            && workspace.messages[index].hidden_until.is_none_or(|time| time <= now)
     };
     timeline
         .range((lower_bound, upper_bound))
@@ -250,6 +257,7 @@ fn select_searched_conversations(
         filters.conversation_includes_user.as_deref().map(|user| workspace.find_user(user));
     let names: Vec<_> =
         filters.space_display_names.iter().map(|name| name.to_lowercase()).collect();
+
     let is_match = |conversation: &ConversationState| {
         let is_space = conversation.kind == ConversationType::NamedSpace;
         conversation
@@ -264,6 +272,7 @@ fn select_searched_conversations(
             && (names.is_empty()
                 || names.iter().any(|name| conversation.name.to_lowercase().contains(name)))
     };
+
     let mut conversations: Vec<_> = (0..workspace.conversations.len())
         .filter(|&index| is_match(&workspace.conversations[index]))
         .collect();

@@ -42,6 +42,7 @@ pub(super) fn rewrite_body<'a>(
             _ => {}
         }
     }
+
     output.push_verbatim(&markdown[copied_offset..]);
     output.text
 }

@@ -77,6 +77,7 @@ async fn handle_mcp_request(
         );
         (fault, response, service.latency, service.workspace.get_time())
     };
+
     let latency = if let Fault::Latency(extra_latency) = fault {
         latency.saturating_add(extra_latency)
     } else {
@@ -91,6 +92,7 @@ async fn handle_mcp_request(
         )]);
         return Body::from_stream(failing_stream).into_response();
     }
+
     let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&now).unwrap_or_default();
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     let body = serde_json::to_vec(&response_body).unwrap_or_default();

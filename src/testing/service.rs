@@ -174,6 +174,7 @@ impl Service {
         let filters = arguments.get_mut("searchParameters").and_then(Value::as_object_mut);
         let has_attachment =
             filters.and_then(|filters| filters.remove("hasAttachment")) == Some(json!(true));
+
         let caller = context.caller;
         let mut reads = ReadTools {
             workspace: &self.workspace,

@@ -104,6 +104,21 @@ impl Workspace {
         user
     }
 
+    /// The direct message or the group chat that has exactly these members.
+    pub fn find_chat(
+        &self,
+        kind: &ConversationType,
+        members: &[usize],
+    ) -> Option<&ConversationState> {
+        let has_same_members = |other: &[usize]| {
+            other.iter().all(|user| members.contains(user))
+                && members.iter().all(|user| other.contains(user))
+        };
+        self.conversations
+            .iter()
+            .find(|other| other.kind == *kind && has_same_members(&other.members))
+    }
+
     #[track_caller]
     pub fn add_conversation<'a>(
         &mut self,
@@ -242,8 +257,8 @@ impl Workspace {
         let hidden_until = (!self.index_delay.is_zero())
             .then(|| now.checked_add(self.index_delay).unwrap_or(Timestamp::MAX));
         if !self.is_activity_frozen {
-            self.conversations[conversation_index].last_active_time =
-                self.conversations[conversation_index].last_active_time.max(Some(time));
+            let active_time = &mut self.conversations[conversation_index].last_active_time;
+            *active_time = Some(active_time.map_or(time, |previous| previous.max(time)));
         }
         message.plaintext_body = self.format_body(message.plaintext_body);
         self.messages.push(StoredMessage {
@@ -385,7 +400,8 @@ impl Workspace {
                     .get(&reader)
                     .and_then(|state| state.last_read_time),
             };
-        stored.sender != reader && stored.message.create_time > last_read_time
+        let is_after_last_read = |time| last_read_time.is_none_or(|read_time| time > read_time);
+        stored.sender != reader && stored.message.create_time.is_some_and(is_after_last_read)
     }
 }
 

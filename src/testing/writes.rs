@@ -41,7 +41,8 @@ impl Workspace {
         let index = index.ok_or_else(|| ToolError::new(404, "Message not found."))?;
         self.check_membership(caller, self.messages[index].conversation_index)?;
         let stored = &mut self.messages[index];
-        if stored.reactions.insert((caller, request.emoji.clone())) {
+        let is_new = stored.reactions.insert((caller, request.emoji.clone()));
+        if is_new {
             let summaries = &mut stored.message.reaction_summaries;
             match summaries.iter_mut().find(|summary| summary.emoji == request.emoji) {
                 Some(summary) => summary.count = summary.count.saturating_add(1),
@@ -115,6 +116,7 @@ impl Workspace {
         {
             return Err(ToolError::invalid_argument("Unknown enum value."));
         }
+
         if let Some((thread, state)) = thread_id.zip(follow_state) {
             self.get_thread_mut(caller, thread)?.follows.insert(caller, state);
         } else if let Some(conversation) = conversation_id {

@@ -45,9 +45,9 @@ impl Citation {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CitedSource {
-    /// Its title.
+    /// The source's title.
     pub title: String,
-    /// Its URL.
+    /// The source's URL.
     pub url: String,
     /// An excerpt.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -63,7 +63,7 @@ impl CreateConversationRequest {
     }
 
     /// Creates the group chat with these 2 to 20 other users, or returns the existing one. One
-    /// email address gives a direct message.
+    /// email address creates a direct message.
     pub fn group_chat(emails: impl IntoIterator<Item: AsEmail>) -> Self {
         Self::with_required().members(emails)
     }

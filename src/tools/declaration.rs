@@ -49,7 +49,7 @@ pub(crate) struct Declaration {
 #[derive(Clone, Copy)]
 #[cfg_attr(not(any(feature = "agent", feature = "testing")), expect(dead_code))]
 pub(crate) struct Argument {
-    /// Its name in JSON.
+    /// The argument's name in JSON.
     pub name: &'static str,
     pub kind: Kind,
     pub is_required: bool,

@@ -10,7 +10,7 @@ use crate::{error::redact::sanitize_line, model::proto_json::response};
 response! {
     /// A tool as the server describes it.
     pub struct ToolInfo {
-        /// Its name.
+        /// The tool's name.
         pub name as "name": String,
         /// What it does, written for a language model.
         pub description as "description": String,

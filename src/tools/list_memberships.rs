@@ -20,7 +20,7 @@ use crate::{
 };
 
 request! {
-    /// The members of a conversation. Apps come on the last pages.
+    /// The members of a conversation. Apps are on the last pages.
     pub struct ListMembershipsRequest {
         required {
             /// The conversation.
@@ -45,7 +45,7 @@ response! {
         pub memberships as "memberships": Vec<Membership>,
         /// The token of the next page. `None` on the last.
         pub next_page_token as "nextPageToken": Option<String>,
-        /// What the server withheld, if it says.
+        /// The server's report of what it withheld, if it sent one.
         pub omitted_content as "omittedContent": Option<Value>,
     }
 }

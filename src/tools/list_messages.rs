@@ -52,7 +52,7 @@ response! {
         pub messages as "messages": Vec<ChatMessage>,
         /// The token of the next page. `None` on the last.
         pub next_page_token as "nextPageToken": Option<String>,
-        /// What the server withheld, if it says.
+        /// The server's report of what it withheld, if it sent one.
         pub omitted_content as "omittedContent": Option<Value>,
     }
 }

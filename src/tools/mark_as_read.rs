@@ -25,7 +25,7 @@ request! {
     /// [`Client::mark_messages_as_read`](crate::Client::mark_messages_as_read).
     ///
     /// The call is not atomic. If some ids fail, the error's [`failed_ids`](Error::failed_ids)
-    /// gives them, and the others are marked.
+    /// returns them, and the others are marked.
     #[derive(Default)]
     pub struct MarkAsReadRequest {
         required {}
@@ -39,7 +39,7 @@ request! {
 }
 
 response! {
-    /// The outcome of marking. A call that has failures gives an error instead.
+    /// The outcome of marking. A call that has failures returns an error instead.
     pub struct MarkAsReadResponse {
         /// A status for each conversation that failed, by its index in the request.
         pub failed_conversation_read_states as "failedConversationReadStates": Map<String, Value>,
@@ -117,6 +117,7 @@ impl Tool for MarkAsReadRequest {
         let Some(&(_, first)) = failures.first() else {
             return check_no_embedded_error(false, &response.extra);
         };
+
         // The statuses are presumably `google.rpc.Status`.
         let statuses = Vec::from_iter(
             failures.iter().map(|(_, status)| ServiceError::from_object(status).body_status),
@@ -127,11 +128,13 @@ impl Tool for MarkAsReadRequest {
             }
             _ => ErrorKind::Tool,
         };
+
         let failed_ids: Vec<_> = failures.iter().map(|(id, _)| (*id).to_owned()).collect();
         let message = format!("could not mark {}", sanitize_line(&failed_ids.join(", ")));
         let mut error = Error::new(kind, message)
             .with_unredacted_server_message(first["message"].as_str().map(str::to_owned))
             .with_hint("`Error::failed_ids` gives the ids that failed. Any others were marked.");
+
         // After a status such as `DEADLINE_EXCEEDED`, an id may have been marked.
         let is_rejection = |status: &Option<u16>| {
             status.map(status::get_execution_status) == Some(ExecutionStatus::Failed)

@@ -24,7 +24,7 @@ pub trait Paged: Tool<Response: Page> + Clone {
     /// Replaces the page size and page token.
     fn set_paging(&mut self, size: Option<u32>, token: Option<String>);
 
-    /// Whether the server may truncate this list at the page size and give no token.
+    /// Whether the server may truncate this list at the page size and return no token.
     fn may_omit_token(&self) -> bool {
         false
     }
@@ -54,13 +54,13 @@ pub trait Page {
     /// The token of the next page. `None` or an empty one marks the last page.
     fn next_token(&self) -> Option<&str>;
 
-    /// Whether the page lacks results that no later page will give.
+    /// Whether the page lacks results that no later page will contain.
     fn is_incomplete(&self) -> bool {
         false
     }
 
-    /// Whether the server says that it withheld results. A stream reports this even when it stops
-    /// at its limit, unlike a list that is only truncated.
+    /// Whether the server reports that it withheld results. A stream reports this even when it
+    /// stops at its limit, unlike a list that is only truncated.
     #[doc(hidden)]
     fn has_withheld(&self) -> bool {
         self.is_incomplete()

@@ -1,4 +1,4 @@
-//! Declares a request: one list of fields gives its struct, its JSON and its arguments.
+//! Declares a request: one list of fields generates its struct, its JSON and its arguments.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};

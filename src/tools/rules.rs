@@ -42,7 +42,8 @@ pub(super) fn lower_end(
     end: Option<Timestamp>,
     max_end: Timestamp,
 ) -> Option<Timestamp> {
-    start.max(Some(end.map_or(max_end, |end| end.min(max_end))))
+    let end = end.map_or(max_end, |end| end.min(max_end));
+    Some(start.map_or(end, |start| start.max(end)))
 }
 
 pub(super) fn check_time(time: Option<Timestamp>, field: &str) -> Result<()> {

@@ -54,7 +54,7 @@ response! {
         pub conversations as "conversations": Vec<Conversation>,
         /// The token of the next page. A list of spaces may be truncated without one.
         pub next_page_token as "nextPageToken": Option<String>,
-        /// What the server withheld, if it says.
+        /// The server's report of what it withheld, if it sent one.
         pub omitted_content as "omittedContent": Option<Value>,
         /// Whether this list of spaces fills its only page and has no token. The crate sets it, and
         /// the server does not.

@@ -27,8 +27,8 @@ use crate::{
 const MAX_SEARCHED_SPACES: usize = 5;
 
 request! {
-    /// The filters of a search. A message must pass all of them; with none, recent messages come
-    /// back.
+    /// The filters of a search. A message must pass all of them; with no filter, a search returns
+    /// recent messages.
     ///
     /// Going by the Chat REST API, a search leaves out muted spaces, messages from apps, blocked
     /// senders and private messages. [`ListMessagesRequest`](crate::ListMessagesRequest) is the

@@ -26,14 +26,15 @@ const MAX_CARD_BYTES: usize = 32 * 1024;
 request! {
     /// A message to send as the user.
     ///
-    /// The server cannot tell a repeat from a new message, so the client never repeats a send that
-    /// may have run. See [`Error::may_have_been_applied`](crate::Error::may_have_been_applied).
+    /// The server cannot distinguish a repeat from a new message, so the client never repeats a
+    /// send that may have run. See
+    /// [`Error::may_have_been_applied`](crate::Error::may_have_been_applied).
     pub struct SendMessageRequest {
         required {
             /// The conversation to send to.
             pub conversation_id as "conversationId": ConversationId
                 => public().about(CONVERSATION),
-            /// What to say.
+            /// The message's body.
             pub message_text as "messageText": MessageText
                 => about("Markdown. Mention with @[Whole Name]"),
         }
@@ -60,7 +61,7 @@ response! {
 
 /// Where [`Client::send`](crate::Client::send) posts: a conversation, or a thread in one.
 ///
-/// It converts from a [`Conversation`](crate::Conversation), a [`ConversationId`] or a
+/// A destination converts from a [`Conversation`](crate::Conversation), a [`ConversationId`] or a
 /// [`ThreadId`], owned or borrowed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Destination {

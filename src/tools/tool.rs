@@ -9,7 +9,7 @@ use crate::{error::Result, model::ConversationId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Effect {
-    /// It changes nothing.
+    /// The tool changes nothing.
     Read,
     /// Doing it twice is the same as doing it once.
     RepeatableWrite,
@@ -93,7 +93,7 @@ pub trait Tool: Serialize + Send + Sync + 'static {
     ///
     /// # Errors
     ///
-    /// An error ends the call with no request made. This crate's requests give
+    /// An error ends the call with no request made. This crate's requests return
     /// [`InvalidRequest`](crate::ErrorKind::InvalidRequest).
     fn validate(&self) -> Result<()> {
         Ok(())

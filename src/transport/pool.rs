@@ -75,6 +75,7 @@ impl ConnectionPools {
         if self.http2_only {
             builder = builder.http2_prior_knowledge();
         }
+
         builder = match route {
             Route::Remote => match self.network.select_proxy()? {
                 Some(proxy) => builder.proxy(proxy),

@@ -57,6 +57,7 @@ impl VersionNegotiator {
         // Under HTTP 200, the same codes can come after the tool has run.
         let service_error =
             error.service_error.as_ref().filter(|it| it.http_status == Some(400))?;
+
         let is_current = sent == ProtocolVersion::CURRENT;
         match service_error.code? {
             UNSUPPORTED_VERSION => {

@@ -3,7 +3,7 @@
 use std::{num::NonZeroUsize, time::Duration};
 
 use bytes::Bytes;
-use jiff::Timestamp;
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::{Response, header::*};
 use sse_core::{SseDecoder, SseEvent};
 
@@ -100,7 +100,7 @@ fn has_header_prefix(response: &Response, name: HeaderName, prefix: &str) -> boo
 }
 
 pub(super) fn parse_date(header: &HeaderValue) -> Option<Timestamp> {
-    httpdate::parse_http_date(header.to_str().ok()?).ok()?.try_into().ok()
+    DateTimeParser::new().parse_timestamp(header).ok()
 }
 
 fn parse_retry_after(headers: &HeaderMap) -> Option<Duration> {

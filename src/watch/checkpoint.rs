@@ -22,11 +22,12 @@ use crate::{
 /// What a watch watches, its settings and its progress, for
 /// [`Client::resume_watch`](crate::Client::resume_watch).
 ///
-/// It is versioned serde data for JSON or another self-describing format. It holds the query and
-/// the ids of conversations and recent messages, but no credential and no message text. A clone
-/// takes constant time.
+/// A checkpoint is versioned serde data for JSON or another self-describing format. It contains the
+/// query and the ids of conversations and recent messages, but no credential and no message text. A
+/// clone takes constant time.
 ///
-/// It holds the ids within the overlap, and under 150 bytes for each quiet space.
+/// Its size is that of the ids of the messages within the [overlap](crate::Watch::overlap), plus
+/// under 150 bytes for each quiet space.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(transparent)]
 pub struct Checkpoint(pub(super) WatchState);
@@ -69,7 +70,7 @@ pub(super) struct StoredQuery(
 );
 
 impl WatchState {
-    /// It starts from now, unless the query has a start time.
+    /// The watch starts from now, unless the query has a start time.
     pub fn new(query: Option<MessageQuery>, scheduler: Scheduler) -> Self {
         let start = match query.as_ref().and_then(|query| query.get_range().start) {
             Some(time) => Start::Given(time),

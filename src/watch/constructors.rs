@@ -17,7 +17,7 @@ use crate::{
 impl Call<SearchMessagesRequest> {
     /// Watches for new messages that match, from now or from the search's start time.
     ///
-    /// It misses what search leaves out, such as muted spaces and messages from apps.
+    /// The watch misses what search leaves out, such as muted spaces and messages from apps.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -74,8 +74,8 @@ impl Call<ListMessagesRequest> {
 }
 
 impl Client {
-    /// Watches many conversations for new messages, from now, apps' messages and muted spaces
-    /// included.
+    /// Watches the given conversations for new messages, from now on. Unlike a search, it sees muted
+    /// spaces and the messages of apps.
     ///
     /// A poll makes one request to see which spaces were active, and one to list each of those. A
     /// direct message or a group chat takes one request at every poll.
@@ -108,8 +108,8 @@ impl Client {
     /// Watches every named space that the user is in or joins later, as
     /// [`watch_conversations`](Self::watch_conversations) does.
     ///
-    /// A space that is joined later starts at the last complete list of spaces, minus the overlap,
-    /// so it has no older history.
+    /// When the user joins a space, the watch yields its messages from shortly before that moment,
+    /// and not its whole history.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {
@@ -129,7 +129,7 @@ impl Client {
         self.start_watch(None, Scheduler { watches_all_spaces: true, ..Scheduler::default() })
     }
 
-    /// Watches every space, direct message and group chat, also those that begin during the watch.
+    /// Watches every space, direct message and group chat, including those that the user joins later.
     ///
     /// With [`since`](Watch::since), it first yields everything from that time on, so one watch can
     /// fill an index and then keep it current.
@@ -167,7 +167,7 @@ impl Client {
 
     /// Continues a watch from a [`Checkpoint`], missing and repeating nothing from that point.
     ///
-    /// Its first poll waits for what is left of the delay after the last.
+    /// A checkpoint records when the next poll is due, and the resumed watch waits until then.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {

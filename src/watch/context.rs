@@ -143,6 +143,7 @@ impl PollContext {
             let result = reader.read_next_page().await;
             let request_count = self.request_count.load(Ordering::Relaxed);
             self.state.last_poll = Some(PollRecord { time: get_local_time(), request_count });
+
             let error = match result {
                 Ok(page) => {
                     // Otherwise a poll that always fails at a later page would never back off.
@@ -153,6 +154,7 @@ impl PollContext {
                 }
                 Err(error) => error,
             };
+
             let is_unlimited = error.is_daily_limit()
                 || (error.kind() == ErrorKind::RateLimited && retries == PageRetries::Persistent);
             if !is_unlimited {

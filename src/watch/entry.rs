@@ -47,7 +47,7 @@ impl Entry {
     pub fn observe_hint(&mut self, hint: Timestamp, start: Timestamp) {
         match self.hint.replace(hint) {
             Some(_) => self.is_due = true,
-            // It is back in the list, so access has probably returned.
+            // The space is back in the list, so access has probably returned.
             None if self.is_lost => {
                 self.failure_count = 0;
                 self.is_due = true;

@@ -14,8 +14,9 @@ use crate::{
 pub enum WatchEvent {
     /// A new message.
     Message(ChatMessage),
-    /// A poll has finished, and every message that it found has been yielded. This event does not come
-    /// while a backlog remains, or while a conversation or a search is waiting for its retry.
+    /// A poll has finished, and every message that it found has been yielded. This event is not
+    /// yielded while a backlog remains, or while a conversation or a search is waiting for its
+    /// retry.
     CaughtUp,
     /// A request failed, but may succeed later. The watch retries by itself and misses nothing.
     Retrying {

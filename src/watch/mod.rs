@@ -2,7 +2,7 @@
 //!
 //! A [`Watch`] runs the [`poller`], a plain async loop, and keeps the [`Checkpoint`] that came with
 //! its last event. The checkpoint is the complete state, so a watch can be dropped at any point.
-//! Its maps are persistent, so a copy for each event takes constant time.
+//! A checkpoint's maps are persistent, so a copy for each event takes constant time.
 //!
 //! # One poll
 //!

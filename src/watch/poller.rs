@@ -32,12 +32,14 @@ pub(super) async fn run_polls(context: &mut PollContext) -> Error {
     if let Err(error) = get_runtime_handle().and_then(|_| context.state.validate()) {
         return error;
     }
+
     sleep(context.state.get_remaining_delay()).await;
     loop {
         let result = match context.state.query.clone() {
             Some(query) => poll_query(context, &query.0).await.map(|()| true),
             None => poll_conversations(context).await,
         };
+
         let delay = context.finish_poll();
         match result {
             Ok(is_caught_up) => {

@@ -28,8 +28,8 @@ impl Client {
     /// direct message or a group chat, people seldom use threads, so any later message from someone
     /// else counts. A reply that came before this call is returned at once.
     ///
-    /// It polls every 4 seconds at first, slows down to once a minute, and polls once more at the
-    /// timeout. So a silent hour takes about 70 requests. Transient failures are retried.
+    /// This method polls every 4 seconds at first, slows down to once a minute, and polls once more
+    /// at the timeout. So a silent hour takes about 70 requests. Transient failures are retried.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {

@@ -42,7 +42,7 @@ pub(super) struct SpaceList {
 #[serde(rename_all = "camelCase")]
 pub(super) struct ListTime {
     pub server_time: Option<Timestamp>,
-    /// It replaces `server_time` if the local clock proves to be slow.
+    /// The response's `Date`, which replaces `server_time` if the local clock proves to be slow.
     pub date: Option<Timestamp>,
 }
 
@@ -220,7 +220,7 @@ impl Scheduler {
         let mut ids = Vec::new();
 
         if !list.hints.is_empty() && list.hints.values().all(Option::is_none) {
-            // The server gives no hints, so list as many spaces as the budget allows.
+            // The server returns no hints, so list as many spaces as the budget allows.
             let count =
                 settings.get_max_poll_requests().saturating_sub(MAX_HINT_REQUESTS + due.len());
             let spaces = idle.iter().filter(|(id, it)| list.hints.contains_key(*id) && !it.is_lost);

@@ -1,4 +1,4 @@
-//! A watch's settings, and the delay between polls that they give. No I/O.
+//! A watch's settings, and the delay between polls that they determine. No I/O.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::runtime::MAX_DURATION;
 
 pub(super) const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 const DEFAULT_OVERLAP: Duration = Duration::from_secs(300);
-/// It leaves a fifth of the free tier for the program's other requests.
+/// This budget leaves a fifth of the free tier for the program's other requests.
 const DEFAULT_BUDGET: u32 = 4000;
 const DAY: Duration = Duration::from_secs(86_400);
 /// The budget's longest delay is the longer of these two, so that a backlog does not stall a watch.

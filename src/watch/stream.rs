@@ -23,23 +23,28 @@ use crate::{
     runtime::{get_local_time, lock},
 };
 
-/// An endless stream of new messages, each once, and oldest first within a poll of a conversation.
+/// An endless stream that yields each new message once.
 ///
-/// Edits and deletions are not seen. See [the guide to watching](crate::guide::watching).
+/// The messages of one conversation are yielded oldest first, unless the server shows one late. A
+/// watch does not see edits or deletions. [The guide to watching](crate::guide::watching) has a
+/// complete program.
 ///
 /// # Delays
 ///
-/// A watch polls, so a message usually comes at the next poll. In a watch of many conversations, a
-/// poll first asks which spaces have been active, and then reads only those. The server's answer is
-/// only a hint, so every fourth poll also reads one other conversation, in turn. A wrong hint
-/// therefore delays a message and never loses it.
+/// A watch learns of a message by asking the server, about once a minute, which is called a *poll*.
+/// So a message is usually yielded at the next poll. A watch of many conversations first asks when
+/// each space was last active, and then reads only the spaces that changed. That time is called a
+/// *hint*, because it may be wrong. So every fourth poll also reads one other conversation, in
+/// turn, and a wrong hint delays a message but never loses it.
 ///
-/// | Case | The message comes within |
+/// In a watch of many conversations, these rare cases delay a message for longer:
+///
+/// | Case | The longest delay |
 /// |---|---|
-/// | The server shows it late, after a newer one | The [overlap](Self::overlap) and 6 polls. Each other conversation that was active adds up to 8 polls |
-/// | The hint for its space is wrong | 4 polls for each conversation in the watch, or 8 while others are active |
-/// | The server gives no hints at all | The time that the [daily budget](Self::set_daily_request_budget) needs to read every space |
-/// | The list of spaces is truncated and lacks its space | The next poll, because a search stands in for the list. A message that search leaves out waits as for a wrong hint |
+/// | The server shows the message late, after a newer one | The [overlap](Self::overlap), plus 6 polls, plus up to 8 polls for each other conversation that was active |
+/// | The hint for the message's space is wrong | 4 polls for each conversation in the watch, or 8 while other conversations are active |
+/// | The server returns no hint for any space | The time in which the [daily budget](Self::set_daily_request_budget) can read every space once |
+/// | The server truncates the list of spaces, and leaves out the message's space | One poll, because the watch then also searches. If search leaves the message out too, the delay is that of a wrong hint |
 ///
 /// A failed request is retried within 5 seconds. Later retries wait at least the poll interval, and
 /// up to 5 minutes, so an outage costs no extra requests. If the server or a limit asks for a longer
@@ -50,7 +55,8 @@ use crate::{
 ///
 /// After [`since`](Self::since) or a long downtime, the watch reads each conversation oldest first
 /// and yields messages as it goes. The checkpoint records its progress, so a backlog finishes under
-/// any daily limit, also across restarts. [`CaughtUp`](WatchEvent::CaughtUp) comes only afterwards.
+/// any daily limit. It also finishes across restarts, if each run can make about 40 requests.
+/// [`CaughtUp`](WatchEvent::CaughtUp) is yielded only afterwards.
 ///
 /// # Clocks
 ///
@@ -104,9 +110,10 @@ impl Watch {
         }
     }
 
-    /// The shortest delay between polls. The default is 60 s.
+    /// Sets the shortest delay between polls. The default is 60 seconds.
     ///
-    /// Setting it turns off the default [budget](Self::set_daily_request_budget).
+    /// By default, a watch also slows its polling to stay near 4,000 requests a day. This method turns
+    /// that [budget](Self::set_daily_request_budget) off, so the watch can use up the project's quota.
     pub fn every(mut self, interval: Duration) -> Self {
         self.edit_checkpoint().settings.every = Some(interval);
         self
@@ -122,9 +129,10 @@ impl Watch {
     /// Lengthens the delay after each poll, so that the watch makes about `request_count` requests
     /// a day. The default is 4,000, or none if [`every`](Self::every) is set.
     ///
-    /// The delay is the poll's requests times a day divided by the budget. It is at most 15 minutes
-    /// or four requests' share, whichever is longer, so very large polls can exceed the budget. A
-    /// [`DailyLimit`](crate::DailyLimit) is the hard cap. Neither drops a message.
+    /// For example, a budget of 4,000 allows a request every 21.6 seconds, so a poll that made five
+    /// requests is followed by a delay of 108 seconds. The delay is at most 15 minutes, or the delay
+    /// for four requests if that is longer, so very large polls can exceed the budget. For a strict
+    /// cap, use a [`DailyLimit`](crate::DailyLimit). Neither setting drops a message.
     ///
     /// A budget of 0 ends the watch with [`InvalidRequest`](crate::ErrorKind::InvalidRequest).
     pub fn set_daily_request_budget(mut self, request_count: u32) -> Self {
@@ -135,7 +143,8 @@ impl Watch {
     /// Starts from `time` and not from now, so the watch first yields the backlog since then. If the
     /// query has a start time, the later one is used.
     ///
-    /// It changes nothing in a watch that has already polled, so a resumed watch keeps its position.
+    /// This setting changes nothing in a watch that has already polled, so a resumed watch keeps
+    /// its position.
     pub fn since(mut self, time: Timestamp) -> Self {
         let WatchState { start, last_poll, query, .. } = self.edit_checkpoint();
         let query_start = query.as_ref().and_then(|query| query.0.get_range().start);

@@ -15,7 +15,7 @@ use crate::{
     model::ChatMessage,
 };
 
-/// The longest line that gives a page token, or that ends a list.
+/// The longest line that contains a page token, or that ends a list.
 const MAX_FOOTER_BYTES: usize = 100;
 const INCOMPLETE_NOTICE: &str = "[Chat withheld some results, so this list is not complete.]\n";
 const CHANGED_NOTICE: &str = "[The message has changed, so it starts again.]\n";
@@ -40,10 +40,10 @@ impl PageRequest {
 pub(crate) struct PageWriter<'a, T> {
     request: &'a PageRequest,
     batch: &'a Batch<T>,
-    /// What comes before the items.
+    /// The text before the items.
     header: String,
     max_output_bytes: usize,
-    /// The start of the sentence that gives the page token.
+    /// The start of the sentence that contains the page token.
     pub more_text: &'static str,
     /// What an empty result adds.
     pub empty_advice: &'a str,

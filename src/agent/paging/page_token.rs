@@ -1,7 +1,7 @@
 //! The page token that a model is given. No I/O.
 //!
-//! It holds a position and no query: the query always comes from the call's own arguments, which
-//! are checked as usual. So no token can widen `only_in`, and none needs a signature.
+//! A token encodes a position and no query: the query always comes from the call's own arguments,
+//! which are checked as usual. So no token can widen `only_in`, and none needs a signature.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bytes::{Buf, BufMut};
@@ -72,12 +72,14 @@ impl PageToken {
         if *checksum != compute_checksum(fields) {
             return None;
         }
+
         let flags = fields.try_get_u8().ok()?;
         let query_hash = fields.try_get_u32().ok()?;
         let anchor =
             Anchor { id_hash: fields.try_get_u32().ok()?, time: None, is_inclusive: false };
         let mut token =
             Self { query_hash, anchor, offset: 0, shown_checksum: [0; 2], reference_time: None };
+
         if flags & HAS_TIME != 0 {
             token.anchor.time = Timestamp::from_nanosecond(fields.try_get_i64().ok()?.into()).ok();
         }

@@ -1,5 +1,7 @@
 //! Continues a list in the server's order.
 
+use jiff::Timestamp;
+
 use super::{
     batch::{Anchor, Batch, Ranked, build_anchors, find_start},
     page_cache::PageCache,
@@ -42,24 +44,27 @@ async fn read_batch<T: Paged<Response: Page<Item: Ranked>>>(
     let anchor_time = anchor.and_then(|anchor| anchor.time);
     let is_newest_first = reader.get_request().is_newest_first();
     let mut items = Vec::new();
+
     loop {
         let page = reader.read_page(usize::MAX).await?.into_new_items();
         let page_item_count = page.len();
         items.extend(page.into_iter().filter(filter));
-        let get_time = T::Response::get_item_time;
-        let is_sorted = is_newest_first && items.is_sorted_by(|a, b| get_time(a) >= get_time(b));
+
+        let get_rank = |item| Direction::NewestFirst.get_rank(T::Response::get_item_time(item));
+        let is_sorted = is_newest_first && items.iter().map(get_rank).is_sorted();
         let direction = is_sorted.then_some(Direction::NewestFirst);
         let has_next_item = match anchor {
             Some(anchor) => {
                 let anchors = build_anchors::<T::Response>(&items, direction);
                 // If the anchor was deleted, an older item shows that it is not on a later page.
                 let is_past_anchor = anchors.iter().any(|it| it.id_hash == anchor.id_hash)
-                    || anchors.last().is_some_and(|last| last.time < anchor_time);
+                    || anchors.last().is_some_and(|last| is_older(last.time, anchor_time));
                 is_past_anchor
                     && find_start(&anchors, anchor, direction).is_some_and(|it| it < items.len())
             }
             None => !items.is_empty(),
         };
+
         if has_next_item || reader.pager.is_finished {
             let mut batch = Batch::select::<T::Response>(items, anchor, direction)?;
             batch.has_more = !reader.pager.is_finished;
@@ -72,4 +77,9 @@ async fn read_batch<T: Paged<Response: Page<Item: Ranked>>>(
             return Ok(batch);
         }
     }
+}
+
+/// An item with no time counts as the oldest.
+fn is_older(time: Option<Timestamp>, other_time: Option<Timestamp>) -> bool {
+    other_time.is_some_and(|other_time| time.is_none_or(|time| time < other_time))
 }

@@ -89,7 +89,7 @@ async fn read_hits(
         Direction::NewestFirst => (bounds.last_time, bounds.first_time),
     };
     let start_time = &mut call.request.search_parameters.start_time;
-    *start_time = oldest_time.max(*start_time);
+    *start_time = oldest_time.into_iter().chain(*start_time).max();
     if let Some(time) = newest_time {
         call.request.lower_end_time(get_end_after(time));
     }

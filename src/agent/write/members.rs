@@ -5,7 +5,7 @@ use crate::{
     agent::{
         output::Output,
         quoting::format_label,
-        read::format_membership,
+        read::{format_list_end, format_membership},
         view::{View, format_title},
     },
     approval::ApprovalAnswer,
@@ -49,12 +49,12 @@ pub(crate) async fn create_conversation(
         text += &(format_membership(membership) + "\n");
     }
     if members.is_complete() {
-        text += &format!("[The list is complete: {} in all.]\n", members.items.len());
+        text += &format_list_end(members.items.len());
     }
     Ok(build_output(view, &text).await)
 }
 
-/// `action` is what the output says before the conversation's name.
+/// `action` is the text that precedes the conversation's name in the output.
 pub(crate) async fn change_membership(
     view: &View,
     request: impl Tool<Response = Membership>,
@@ -83,7 +83,7 @@ pub(crate) async fn remove_membership(
     Ok(build_output(view, &format!("[Done. Removed {member} from {conversation}.]\n")).await)
 }
 
-/// It invalidates after an error too, because the write may have been applied.
+/// Invalidates the cached members after an error too, because the write may have been applied.
 async fn execute_and_invalidate<T: Tool>(
     view: &View,
     request: T,

@@ -1,4 +1,5 @@
-//! `mark_as_read`, which says what it cleared and keeps later messages unread, and `mark_as_unread`.
+//! `mark_as_read`, which reports what it cleared and keeps later messages unread, and
+//! `mark_as_unread`.
 
 use std::collections::BTreeSet;
 

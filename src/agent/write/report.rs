@@ -26,7 +26,7 @@ pub(crate) async fn send_message(
     let conversation = view.describe_conversation(&request.conversation_id).await;
     let mut text = format!("[Sent to {conversation}");
     if let Some(thread) = sent.as_ref().and_then(|message| message.thread_id.as_ref()) {
-        // The response says which thread has the message, which may differ from the requested one.
+        // The response names the message's thread, which may differ from the requested one.
         let is_reply = request.thread_id.as_ref() == Some(thread);
         text += if is_reply { ", as a reply in thread " } else { ", as the new thread " };
         text += &format_label(thread.get_key());

@@ -38,7 +38,8 @@ struct RestorationGuard {
 
 impl RestorationGuard {
     fn spawn_if_needed(&self) -> Option<JoinHandle<Restorations>> {
-        if !self.is_needed.swap(false, Ordering::Relaxed) {
+        let was_needed = self.is_needed.swap(false, Ordering::Relaxed);
+        if !was_needed {
             return None;
         }
         let (chat, targets, read_until) =
@@ -68,8 +69,7 @@ pub(super) async fn mark_and_restore(
         RestorationGuard { chat: chat.clone(), targets, read_until, is_needed: Arc::default() };
     let is_needed = Arc::clone(&guard.is_needed);
     let observed_chat = chat.with_observer(move |attempt: &Attempt| {
-        let was_rejected = attempt.needs_approval || matches!(attempt.status, Some(401 | 429));
-        is_needed.fetch_or(!was_rejected, Ordering::Relaxed);
+        is_needed.fetch_or(!attempt.is_rejected(), Ordering::Relaxed);
     });
     let result = observed_chat.call(request).answer(answer).await.map(drop);
 
@@ -93,7 +93,9 @@ async fn restore_arrivals(
     read_until: Timestamp,
 ) -> Result<bool> {
     let list = chat.call(target.build_list_request().start_time(read_until));
-    let is_arrival = |it: &ChatMessage| target.contains(it) && it.create_time > Some(read_until);
+    let is_arrival = |it: &ChatMessage| {
+        target.contains(it) && it.create_time.is_some_and(|time| time > read_until)
+    };
     if let Ok(messages) = collect_list(list, MAX_CHECKED_ARRIVALS).await
         && messages.is_complete
         && !messages.items.iter().any(is_arrival)

@@ -105,7 +105,8 @@ impl UnreadMessages {
         let mut unread = Self { read_until, messages: Vec::new(), uncounted: BTreeSet::new() };
         for (id, (mut hits, is_complete)) in conversations.into_iter().zip(results) {
             hits.retain(|hit| {
-                hit.conversation().as_ref() == Some(&id) && hit.create_time <= Some(read_until)
+                hit.conversation().as_ref() == Some(&id)
+                    && hit.create_time.is_none_or(|time| time <= read_until)
             });
             unread.messages.extend(hits);
             if !is_complete {

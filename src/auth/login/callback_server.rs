@@ -1,4 +1,4 @@
-//! The loopback page that the browser comes back to after sign-in.
+//! The loopback page to which the browser is redirected after sign-in.
 
 use std::{pin::pin, time::Duration};
 

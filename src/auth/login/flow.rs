@@ -51,7 +51,7 @@ pub struct PendingLogin {
     login: Login,
     path: PathBuf,
     listener: TcpListener,
-    /// The path that the browser comes back to.
+    /// The path of the redirect URI.
     callback_path: String,
     url: String,
     pending: PendingSignIn,

@@ -15,8 +15,8 @@ impl Credentials {
     /// Any provider of the `gcp_auth` crate. Its tokens must be a user's, unless it is the source
     /// of a [`Delegation`](crate::Delegation).
     ///
-    /// It is asked for the same [`scopes`](Self::scopes) as a service account. Providers keep a
-    /// cache of their own, so one may hand back a token that the server has just rejected.
+    /// `provider` is asked for the same [`scopes`](Self::scopes) as a service account. Providers
+    /// keep a cache of their own, so one may return a token that the server has just rejected.
     ///
     /// `gcp_auth` drops the HTTP status of a failed token request, so every such failure is
     /// [`Unavailable`](ErrorKind::Unavailable).

@@ -102,7 +102,8 @@ impl TokenSource for ServiceAccountKey {
             let encode = |part: Value| BASE64_URL_SAFE_NO_PAD.encode(part.to_string());
             let payload = [header, grant.build_claims(token_uri)].map(encode).join(".");
             let signature = account.signer().sign(payload.as_bytes());
-            let signature = signature.map_err(|_| build_key_error("it cannot sign"))?;
+            let signature = signature
+                .map_err(|_| build_key_error("RS256 signing with `private_key` failed"))?;
             let jwt = format!("{payload}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature));
             grant.exchange_jwt(token_uri, &jwt).await
         })
@@ -110,7 +111,7 @@ impl TokenSource for ServiceAccountKey {
 }
 
 fn build_key_error(reason: &str) -> Error {
-    Error::config(format!("the key is bad: {reason}"))
+    Error::config(format!("invalid service account key: {reason}"))
         .with_hint("Create a new JSON key for the service account in the Cloud console.")
 }
 

@@ -45,9 +45,9 @@ impl Client {
     /// exposes no other read state: an even older unread message that search leaves out, such as an
     /// app's or one in a muted space, cannot be detected.
     ///
-    /// It takes one search for each 100 unread messages, one list for each 50 messages of a
-    /// conversation since its first unread one, and one write for each 10 conversations and 10
-    /// threads. An unshown message that may be the user's own also takes [`me`](Self::me).
+    /// This method makes one search for each 100 unread messages, one list for each 50 messages of
+    /// a conversation since its first unread one, and one write for each 10 conversations and 10
+    /// threads. If an unshown message may be the user's own, it also calls [`me`](Self::me).
     ///
     /// A short race remains: a message that the last list does not yet hold, and that is posted
     /// before the write, is cleared. After any approval, or if the lists and the write take more

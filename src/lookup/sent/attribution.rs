@@ -90,7 +90,7 @@ fn widen_interchangeable_attempts(sends: &mut Sends, other_keys: &[u64], own: &S
             && is_interchangeable(own, other)
         {
             other.started_at = other.started_at.min(own.started_at);
-            other.ended_at = other.ended_at.max(own.ended_at);
+            other.ended_at = other.ended_at.into_iter().chain(own.ended_at).max();
         }
     }
 }

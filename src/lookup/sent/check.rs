@@ -27,7 +27,7 @@ pub(super) const MAX_LIST_LAG: Duration = Duration::from_secs(30);
 const RECHECK_DELAY: Duration = Duration::from_secs(3);
 /// How far before the send a list starts, so that a small error of the local clock costs no request.
 const CLOCK_MARGIN: Duration = Duration::from_secs(30);
-/// The most members that are read to tell whom a mention names.
+/// The most members that are read to resolve whom a mention names.
 const MAX_MEMBERS: usize = 500;
 
 /// When to check again after a check that began at `checked_at`, or `None` if that was the last.
@@ -144,6 +144,7 @@ impl<'a> Checker<'a> {
         if self.has_other_content(message) {
             return Ok(Match::Different);
         }
+
         let mut by_mentions = compare_mentions(&self.sent, message, &[]);
         if by_mentions == Match::Unknown {
             let conversation = &self.request.conversation_id;
@@ -162,6 +163,7 @@ impl<'a> Checker<'a> {
                 Err(error) => return Err(error),
             }
         }
+
         let by_cards =
             if self.request.has_unlisted_content() { Match::Unknown } else { Match::Same };
         Ok(compare_text(&self.sent, message).max(by_mentions).max(by_cards))

@@ -23,16 +23,16 @@ impl Client {
     /// `sent_at` is this machine's time at or before the send. A difference from the server's clock
     /// is measured and allowed for.
     ///
-    /// It lists the conversation or thread, because search lags, and looks for the user's own message
-    /// since `sent_at` with the same readable text and mentions. A new message can take time to
-    /// appear in a list, so it checks at once, after 3 seconds, and after 30 seconds. Only the last
-    /// check can return `None`.
+    /// This method lists the conversation or thread, because a search can lag behind, and looks for
+    /// the user's own message since `sent_at` with the same readable text and mentions. A new
+    /// message can take time to appear in a list, so it checks at once, after 3 seconds, and after
+    /// 30 seconds. Only the last check can return `None`.
     ///
     /// A match also takes [`me`](Self::me), and a list of members if it mentions an email address.
     ///
-    /// It judges by text alone. So an identical message from another send since `sent_at` is a
-    /// match, and a message whose text or thread the server changed is not. If the clocks differ,
-    /// an identical message from the second before `sent_at` can also match.
+    /// Messages are compared by their text alone. So an identical message from another send since
+    /// `sent_at` is a match, and a message whose text or thread the server changed is not. If the
+    /// clocks differ, an identical message from the second before `sent_at` can also match.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> chatmcp::Result<()> {

@@ -1,6 +1,6 @@
 //! Whether a listed message has the content that was sent. No I/O.
 //!
-//! The server rewrites a body: it wraps and escapes text, and gives a mention an id and a name.
+//! The server rewrites a body: it wraps and escapes text, and adds an id and a name to a mention.
 
 use std::collections::HashSet;
 

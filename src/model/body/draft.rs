@@ -33,11 +33,13 @@ impl Draft {
                 _ => {}
             }
         }
+
         let mut previous_end = 0;
         for (start, _) in source.match_indices("@[") {
             let name_start = start + "@[".len();
             let Some(length) = source[name_start..].find(['[', ']', '\n']) else { break };
             let range = start..name_start + length + 1;
+
             let bracket = start + 1;
             let index = literal_ranges.partition_point(|literal| literal.end <= bracket);
             let is_literal = start < previous_end

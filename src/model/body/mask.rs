@@ -1,7 +1,7 @@
 //! Turns off the parts of Markdown that would hide text: raw HTML and link definitions.
 //!
 //! The parser has no option for either, so a marker is put where it breaks their syntax, and is
-//! taken out of whatever the parser gives back. A backslash would not do, as it shows inside code.
+//! removed from the parser's output. A backslash would not do, as it shows inside code.
 
 use std::borrow::Cow;
 

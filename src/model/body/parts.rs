@@ -15,10 +15,10 @@ use crate::model::UserId;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Mention {
-    /// Who is mentioned. It is `users/EMAIL` if the body gives an email address and no id, and
-    /// `None` if the body gives only a name.
+    /// Who is mentioned. It is `users/EMAIL` if the body has an email address and no id, and `None`
+    /// if the body has only a name.
     pub user: Option<UserId>,
-    /// The display name, without an `@`, if the body gives one.
+    /// The display name, without an `@`, if the body has one.
     pub name: Option<String>,
 }
 

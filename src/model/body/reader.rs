@@ -27,7 +27,7 @@ pub(in crate::model) fn parse_markdown(markdown: &str) -> Body {
     reader.out.finish()
 }
 
-/// Whether the parser would give the body back unchanged, as it would for most short messages.
+/// Whether the parser would return the body unchanged, as it would for most short messages.
 fn is_one_plain_line(markdown: &str) -> bool {
     let may_be_markup =
         |byte| matches!(byte, b'\\' | b'`' | b'*' | b'_' | b'~' | b'[' | b'<' | b'&' | ..b' ');
@@ -80,6 +80,7 @@ impl<'a> Reader<'a> {
         {
             self.separate_blocks(range.start);
         }
+
         let typed = self.source.get(range).unwrap_or_default();
         match event {
             Event::Start(tag) => self.handle_start_tag(tag, typed),
@@ -155,6 +156,7 @@ impl<'a> Reader<'a> {
         if matches!(tag, TagEnd::Heading(_) | TagEnd::CodeBlock) && !self.out.is_inside_line() {
             self.out.push(&unmask(typed.lines().next().unwrap_or_default()));
         }
+
         match tag {
             TagEnd::Emphasis
             | TagEnd::Strong
@@ -246,6 +248,7 @@ impl<'a> Reader<'a> {
         else {
             return;
         };
+
         let text = self.out.get_text();
         let inside = text[start + 1..text.len() - 1].to_owned();
         if let Some(user) = inside.parse::<UserId>().ok().filter(|user| *user == inside) {
@@ -368,7 +371,7 @@ fn starts_block(event: &Event<'_>) -> bool {
     )
 }
 
-/// The bullet or number that an item was typed with. The parser gives only a list's first number.
+/// The bullet or number that an item was typed with. The parser reports only a list's first number.
 fn parse_list_marker(item: &str) -> &str {
     let item = item.trim_start_matches([' ', '\t', '\n', '>']);
     let digits = item.bytes().take_while(u8::is_ascii_digit).count();

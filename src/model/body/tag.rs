@@ -50,7 +50,7 @@ impl<'a> ChatTag<'a> {
         Some((mention, shown))
     }
 
-    /// The emoji as `:name:`, or with its id for a name. `None` if the tag gives neither.
+    /// The emoji as `:name:`, or with its id for a name. `None` if the tag has neither.
     pub fn parse_emoji(&self) -> Option<String> {
         let name = self
             .get_attribute("data-emoji-name")

@@ -48,6 +48,7 @@ pub(super) fn find_bare_urls(prose: &str) -> Vec<&str> {
     if !prose.contains("://") {
         return urls;
     }
+
     let masked = mask_non_ascii(prose);
     let mut finder = LinkFinder::new();
     finder.kinds(&[LinkKind::Url]);
@@ -56,6 +57,7 @@ pub(super) fn find_bare_urls(prose: &str) -> Vec<&str> {
         if separator < offset {
             continue;
         }
+
         // `linkify` gets no path to scan, so that each byte is read a constant number of times.
         let authority_start = separator + "://".len();
         let authority = &masked[authority_start..];
@@ -65,6 +67,7 @@ pub(super) fn find_bare_urls(prose: &str) -> Vec<&str> {
             offset = authority_start;
             continue;
         };
+
         let start = offset + link.start();
         let query_start = link.as_str().find('?').unwrap_or(link.as_str().len());
         let path_start = authority_end.min(start + query_start);
@@ -109,6 +112,7 @@ fn measure_path(masked: &str, preceding: Option<char>) -> usize {
     // The brackets and quotes that were opened inside the URL, as the characters that close them.
     let mut closers = Vec::new();
     let mut has_open_apostrophe = false;
+
     for (index, c) in masked.char_indices() {
         let is_nested = !closers.is_empty();
         let starts_value = masked[..index].ends_with('=') && preceding != Some('"');
@@ -126,6 +130,7 @@ fn measure_path(masked: &str, preceding: Option<char>) -> usize {
             '|' if matches!(preceding, Some('|' | '<')) => break,
             _ => {}
         }
+
         // Trailing punctuation and opening marks more likely belong to the sentence.
         let can_be_last = match c {
             '"' => closers.last() != Some(&'"'),

@@ -58,7 +58,8 @@ pub(super) fn escape(out: &mut String, text: &str, before: Neighbour, after: Nei
             // A backslash is not enough: a server that looks for tags before parsing would find one.
             '<' => {
                 next.is_some_and(|c| c.is_ascii_alphabetic() || "/!?".contains(c))
-                    || (!next.is_some_and(char::is_whitespace) && last_closing_angle > Some(at))
+                    || (!next.is_some_and(char::is_whitespace)
+                        && last_closing_angle.is_some_and(|index| index > at))
             }
             '\n' => false,
             // An indent would be dropped, or make a code block.
@@ -126,7 +127,7 @@ pub(super) fn join_lines(text: &str) -> String {
 
 /// Whether a block can begin here: at the start of a line, or after the marks of a quote or a list.
 ///
-/// After a very long run of marks it says yes, which at worst costs a needless escape.
+/// After a very long run of marks the result is `true`, which at worst costs a needless escape.
 pub(super) fn is_at_line_start(markdown: &str) -> bool {
     let is_mark = |byte: &u8| byte.is_ascii_digit() || b" \t>-+*.)".contains(byte);
     let before_marks = markdown.bytes().rev().take(MAX_MARKS).find(|byte| !is_mark(byte));

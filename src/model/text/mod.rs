@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 /// Chat reads a message as Markdown with tags for mentions. A string converts to this type as plain
 /// text, which cannot format, link under another label, mention anyone or form a tag. The same is
 /// true of the text given to any method but [`markdown`](Self::markdown) and
-/// [`chat_markdown`](Self::chat_markdown). `Display` and `Serialize` give the Markdown that is
+/// [`chat_markdown`](Self::chat_markdown). `Display` and `Serialize` write the Markdown that is
 /// sent, and deserialised text is Markdown.
 ///
 /// ```
@@ -72,7 +72,7 @@ impl MessageText {
 
     /// Markdown as people and language models write it in a chat. Use it only for text you trust.
     ///
-    /// It differs from [`markdown`](Self::markdown) in two ways. A newline is a line break, where
+    /// This differs from [`markdown`](Self::markdown) in two ways. A newline is a line break, where
     /// Markdown would show a space. A table becomes an aligned code block, because Chat has no
     /// tables; its cells lose their formatting, and a mention in a cell notifies nobody. Code is
     /// unchanged.

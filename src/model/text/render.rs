@@ -103,6 +103,7 @@ fn render_between(first_neighbour: Neighbour, pieces: &[Piece], suffix: &str) ->
     let mut out = String::new();
     let mut leading_tag_ends = Vec::new();
     let (mut last_block, mut is_alternate) = (None, false);
+
     for (index, piece) in pieces.iter().enumerate() {
         let (previous, next) = (pieces[..index].last(), pieces.get(index + 1));
         if matches!(previous, Some(Piece::Block { .. })) || matches!(piece, Piece::Block { .. }) {
@@ -141,6 +142,7 @@ fn render_between(first_neighbour: Neighbour, pieces: &[Piece], suffix: &str) ->
             }
         }
     }
+
     out.push_str(suffix);
     pad_lone_tags(&out, &leading_tag_ends)
 }

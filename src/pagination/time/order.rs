@@ -18,7 +18,7 @@ pub(crate) enum Order {
     Unordered,
 }
 
-/// It is part of a stored cursor.
+/// This value is part of a stored cursor.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct OrderTracker {
@@ -69,7 +69,7 @@ impl OrderTracker {
 }
 
 /// The direction in which at least three quarters of the steps between `times` run, if there is one.
-/// It is only a hint: it chooses the next request, and never what is yielded.
+/// The trend is only a hint: it chooses the next request, and never what is yielded.
 pub(super) fn detect_trend(times: &[Timestamp]) -> Option<Direction> {
     let descent_count = times.windows(2).filter(|pair| pair[1] < pair[0]).count();
     let ascent_count = times.windows(2).filter(|pair| pair[1] > pair[0]).count();

@@ -25,7 +25,6 @@ pub(in crate::pagination) struct Partition {
     /// Older messages belong to another partition.
     has_older_partition: bool,
     last_time: Option<Timestamp>,
-
     /// The time at which each of the latest pages began.
     page_starts: VecDeque<Timestamp>,
     split_count: u32,
@@ -39,7 +38,8 @@ impl Partition {
 
     /// Whether the reader has passed its start, into another partition.
     pub fn is_exhausted(&self) -> bool {
-        self.has_older_partition && self.last_time.is_some_and(|time| Some(time) < self.range.start)
+        let times = self.last_time.zip(self.range.start);
+        self.has_older_partition && times.is_some_and(|(last_time, start)| last_time < start)
     }
 
     /// Moves everything before `split_point` into a new partition.
@@ -56,7 +56,6 @@ impl Partition {
 /// What the pages so far show about the density and the precision of the times.
 pub(in crate::pagination) struct Partitioner {
     page_count: u32,
-
     newest_time: Option<Timestamp>,
     precision: SignedDuration,
 }
@@ -70,7 +69,7 @@ impl Partitioner {
     pub fn observe_page(&mut self, partition: &mut Partition, times: &[Timestamp]) {
         self.page_count += 1;
         let Some(&first) = times.first() else { return };
-        self.newest_time = self.newest_time.max(Some(first));
+        self.newest_time = Some(self.newest_time.map_or(first, |time| time.max(first)));
         partition.has_read_since_split = true;
         partition.page_starts.push_back(partition.last_time.unwrap_or(first));
         partition.page_starts.drain(..partition.page_starts.len().saturating_sub(RECENT_PAGES));

@@ -200,7 +200,7 @@ impl Planner {
 
     /// The width of a complete window that ends at `edge`, without any long silence at its start.
     fn measure_width(&self, window: TimeRange, edge: i128, times: &[Timestamp]) -> i128 {
-        // A window with no near bound is wider than any gap.
+        // A window with no bound at its position is wider than any gap.
         let width = self.get_position(window).map_or(i128::from(u64::MAX), |start| edge - start);
         match times.iter().map(|&time| self.get_rank(time)).min() {
             Some(first_rank) if times.len() > 3 => width.min(MAX_GROWTH * (edge - first_rank)),

@@ -4,7 +4,7 @@
 //! and extends in the reading direction, and the first is the entire range.
 //!
 //! - If a window ends within its *cap*, its messages are sorted and returned, and the position moves
-//!   to its far edge.
+//!   past the window.
 //! - Otherwise the window has *overflowed*. Its messages are dropped, and a narrower window follows.
 //!   Messages that share one time are never divided, so the narrowest window has no cap.
 //!

@@ -1,8 +1,9 @@
 //! The most recent items of one list, by which repeats are dropped. No I/O.
 
-use std::{collections::VecDeque, hash::Hasher};
-
-use foldhash::HashSet;
+use std::{
+    collections::{HashSet, VecDeque},
+    hash::Hasher,
+};
 
 /// Cursors store this hash, so it must be the same in every process and release.
 pub(crate) fn hash_id(id: &str) -> u64 {

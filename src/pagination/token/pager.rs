@@ -43,7 +43,7 @@ impl<T: Paged> FetchedPage<T> {
 }
 
 pub(crate) struct TokenPager<T> {
-    /// Its request has the caller's own page size, and no token.
+    /// The call whose request has the caller's own page size, and no token.
     call: Call<T>,
     /// Empty for the first page.
     pub(in crate::pagination) next_token: String,
@@ -162,7 +162,7 @@ impl<T: Paged> TokenPager<T> {
         }
         let answer = self.call.answer.take();
         let item_count = max_items.saturating_add(self.page_offset).try_into().unwrap_or(u32::MAX);
-        let page_size = match answer.as_ref().and_then(|answer| answer.ticket.page_size) {
+        let page_size = match answer.as_ref().and_then(|answer| answer.binding.page_size) {
             Some(approved_size) => approved_size,
             None if self.has_seen_repeats || self.call.request.may_omit_token() => {
                 self.get_max_page_size()

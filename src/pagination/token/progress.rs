@@ -1,6 +1,6 @@
 //! Detects a list that would never end, before it uses the day's quota. No I/O.
 
-use foldhash::HashSet;
+use std::collections::HashSet;
 
 use super::deduplicator::hash_id;
 use crate::error::{Error, Result};

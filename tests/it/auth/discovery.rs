@@ -117,7 +117,7 @@ async fn invalid_source_reports_its_cause_without_falling_back() {
     for (contents, expected_message) in [
         (build_client_file(url).to_string(), "OAuth client file"),
         (build_key_file(url).to_string(), "needs a subject"),
-        (build_key_file(url).to_string().replace("MII", "XXX"), "key is bad"),
+        (build_key_file(url).to_string().replace("MII", "XXX"), "invalid service account key"),
         (json!({"type": "external_account"}).to_string(), "`external_account` is not supported"),
         (environment.build_user_json(""), "`refresh_token` is missing"),
         (build_user_file("http://tokens.example.test/").to_string(), "must use https"),

@@ -278,7 +278,7 @@ async fn impersonation_error_is_distinguished_from_invalid_key() {
             ErrorKind::PermissionDenied,
             "no such user",
         ),
-        ("invalid_grant", "Invalid JWT Signature.", ErrorKind::Unauthenticated, "key is bad"),
+        ("invalid_grant", "Invalid JWT Signature.", ErrorKind::Unauthenticated, "key is invalid"),
         (
             "invalid_grant",
             "Invalid JWT: Token must be a short-lived token",

@@ -379,6 +379,8 @@ async fn check_scenario(scenario: Scenario) {
     let is_ordered = matches!(kind, StreamKind::NewestFirst | StreamKind::OldestFirst);
     let max_requests =
         if is_ordered && behavior.expiry_interval <= 7 { 3 * max_requests } else { max_requests };
+    // An inclusive bound returns a tie again to the window beside it.
+    let max_requests = max_requests + if is_ordered { count_pages(max_tie_size) } else { 0 };
     assert!(
         live.chat.request_count() as usize <= max_requests,
         "{} > {max_requests}: {scenario:?}",

@@ -40,7 +40,7 @@ pub enum Hint {
     /// The time of the newest message, also before that is visible.
     #[default]
     Exact,
-    /// It ignores messages after this time.
+    /// Messages after this time are ignored.
     FrozenAt(f64),
     Constant(f64),
     Absent,

@@ -4,6 +4,7 @@
 
 pub mod activity;
 pub mod history;
+pub mod http_request;
 pub mod paused_clock;
 pub mod read_costs;
 pub mod runner;

@@ -14,11 +14,13 @@ use chatmcp::{
 };
 use serde_json::{Value, json};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
     sync::Notify,
     task::yield_now,
 };
+
+use super::http_request::read_http_request;
 
 /// How often the runtime polls its tasks and sockets after a response, before time may pass.
 const IDLE_YIELD_COUNT: usize = 8;
@@ -110,14 +112,8 @@ async fn serve_connection(
     socket.set_nodelay(true)?;
     let mut socket = BufReader::new(socket);
     loop {
-        let (mut line, mut length) = (String::new(), None);
-        while socket.read_line(&mut line).await? > 2 {
-            length = length.or(line.strip_prefix("content-length:").map(|it| it.trim().parse()));
-            line.clear();
-        }
-        let mut body = vec![0; length.ok_or(io::ErrorKind::UnexpectedEof)?.unwrap()];
-        socket.read_exact(&mut body).await?;
-        let response = server.lock().unwrap().handle_request(&serde_json::from_slice(&body)?);
+        let (_, body) = read_http_request(&mut socket).await?;
+        let response = server.lock().unwrap().handle_request(&serde_json::from_str(&body)?);
         handled_count.fetch_add(1, Ordering::Relaxed);
         socket.write_all(response.ok_or(io::ErrorKind::ConnectionAborted)?.as_bytes()).await?;
     }

@@ -1,6 +1,6 @@
 //! A server of messages whose data changes between requests, and its ground truth.
 //!
-//! It shares no code with `FakeChat`, whose page tokens read from a snapshot.
+//! This server shares no code with `FakeChat`, whose page tokens read from a snapshot.
 
 use std::{
     collections::BTreeMap,
@@ -57,7 +57,7 @@ pub struct LiveData {
     times: Vec<Timestamp>,
     /// The indexes, by sort key.
     sorted: BTreeMap<(i64, usize), usize>,
-    /// It advances 3 s a request.
+    /// The server's clock, which advances 3 s a request.
     now: Timestamp,
     pub token_generation: usize,
 }

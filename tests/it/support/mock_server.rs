@@ -9,9 +9,11 @@ use std::{
 use chatmcp::{Client, ClientBuilder};
 use serde_json::{Value, json};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
 };
+
+use crate::simulation::http_request::read_http_request;
 
 /// A successful tool result with no data. In any response body, `$ID` is replaced with the
 /// request's id.
@@ -199,7 +201,9 @@ impl MockServer {
                 let (handler, requests) = (Arc::clone(&handler), Arc::clone(&requests));
                 tokio::spawn(async move {
                     socket.set_nodelay(true)?;
-                    let request = read_request(&mut socket).await?;
+                    let (headers, body) =
+                        read_http_request(&mut BufReader::new(&mut socket)).await?;
+                    let request = CapturedRequest { headers, body };
                     let response = {
                         let mut requests = requests.lock().unwrap();
                         requests.push(request.clone());
@@ -246,22 +250,6 @@ impl MockServer {
     pub fn build_client(&self) -> Client {
         self.create_builder().build().unwrap()
     }
-}
-
-async fn read_request(socket: &mut TcpStream) -> std::io::Result<CapturedRequest> {
-    let (mut reader, mut line, mut headers) =
-        (BufReader::new(socket), String::new(), HashMap::new());
-    while reader.read_line(&mut line).await? > 2 {
-        headers.extend(
-            line.split_once(": ")
-                .map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())),
-        );
-        line.clear();
-    }
-    let length = headers.get("content-length").ok_or(std::io::ErrorKind::UnexpectedEof)?;
-    let mut body = vec![0; length.parse().unwrap()];
-    reader.read_exact(&mut body).await?;
-    Ok(CapturedRequest { headers, body: String::from_utf8(body).unwrap() })
 }
 
 /// Runs a search against a server that always returns `response`. Returns the result and the

@@ -60,13 +60,14 @@ fn list_kinds(body: &str) -> BTreeSet<String> {
             }
             Event::Text(_) if is_in_code => continue,
             Event::Text(_) if before.ends_with('\\') => "backslash escape",
-            // These two older forms are not Markdown, so the parser gives them as text.
+            // These two older forms are not Markdown, so the parser emits them as text.
             Event::Text(_) if rest.starts_with("<users/") => "`<users/ID>` mention",
             Event::Text(_) if is_labelled_link(rest) => "`<url|label>` link",
             _ => continue,
         };
         found.insert(kind.to_owned());
     }
+
     found.extend((paragraphs > 1).then(|| "paragraph break".to_owned()));
     found
 }

@@ -26,6 +26,7 @@ pub async fn classify_tokens(reader: &mut Reader, tool: &'static str, query: Val
     let Some(second) = read_page(reader, tool, &query, Some(&first.token)).await? else {
         return Ok(TOO_SHORT.to_owned());
     };
+
     if first.token == second.token {
         return Ok("could not tell: two pages had the same token".to_owned());
     }
@@ -38,6 +39,7 @@ pub async fn classify_tokens(reader: &mut Reader, tool: &'static str, query: Val
     if contains_item_count(&first, &second) {
         return Ok("like an offset: each token holds the number of items so far".to_owned());
     }
+
     if let Some(query) = narrow_query(query, &first)
         && let Some(other) = read_page(reader, tool, &query, None).await?
         && other.token == first.token

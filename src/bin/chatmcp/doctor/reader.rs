@@ -65,14 +65,14 @@ impl Reader {
         if error.kind() == ErrorKind::ApprovalRequired {
             self.asked_for_approval.insert(tool);
         }
-        // Google's daily quota is a daily limit too, so the count tells the two apart.
+        // Google's daily quota is a daily limit too, so the count distinguishes the two.
         if error.is_daily_limit() && self.limit.used() >= self.limit.limit() {
             return ReadError::OutOfRequests;
         }
         ReadError::Error(error.kind())
     }
 
-    /// Every message of every response. One that was read twice comes twice.
+    /// Every message of every response. One that was read twice is yielded twice.
     pub fn iter_messages(&self) -> impl Iterator<Item = &Value> {
         self.responses.iter().flat_map(|(_, response)| get_items(response, "messages"))
     }

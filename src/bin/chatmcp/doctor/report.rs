@@ -47,6 +47,7 @@ async fn run_probes(chat: &Client, forms: &Forms) -> String {
         ),
     };
     report.add_line("Endpoint", Ok(describe_endpoint(chat.endpoint()).to_owned()));
+
     let names = report.probe_tools().await;
     let hits = report.probe_searches().await;
     let listings = report.probe_conversations(&hits).await;
@@ -54,6 +55,7 @@ async fn run_probes(chat: &Client, forms: &Forms) -> String {
     report.probe_membership(&listings, &names).await;
     report.probe_thread_settings(&names).await;
     report.probe_page_tokens(&listings).await;
+
     report.summarize_responses(&names);
     report.summarize_approvals();
     report.add_line("Protocol", Ok(forms.describe_forms()));

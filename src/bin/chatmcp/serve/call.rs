@@ -50,6 +50,7 @@ impl RunningCall {
         let started_at = Instant::now();
         let timeout = sleep(self.remaining_time);
         tokio::pin!(cancellation, timeout);
+
         loop {
             tokio::select! {
                 biased;

@@ -127,7 +127,7 @@ impl Server {
 
             let answer = if !can_ask(context) {
                 Err(Refusal::HostCannotAsk)
-            } else if context.protocol_version() < Some(ProtocolVersion::V_2026_07_28) {
+            } else if !has_min_version(context, ProtocolVersion::V_2026_07_28) {
                 self.elicit_answer(&question.subject, context).await
             } else {
                 // From this version on, a server ends the request to ask, and the host repeats it.
@@ -145,7 +145,7 @@ impl Server {
 
     /// Asks with a request to the host, as protocol versions before 2026-07-28 do.
     async fn elicit_answer(&self, subject: &Subject, context: &Context) -> Result<String, Refusal> {
-        let supports_one_of = context.protocol_version() >= Some(ProtocolVersion::V_2025_11_25);
+        let supports_one_of = has_min_version(context, ProtocolVersion::V_2025_11_25);
         let form = convert_json(subject.build_form(supports_one_of));
         let request = ElicitRequest::new(form.map_err(|_| Refusal::HostFailed)?).into();
         let sent = context.peer.send_cancellable_request(request, PeerRequestOptions::default());
@@ -175,4 +175,8 @@ fn can_ask(context: &Context) -> bool {
 /// Builds one of rmcp's types from its JSON.
 fn convert_json<T: serde::de::DeserializeOwned>(json: Value) -> McpResult<T> {
     serde_json::from_value(json).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+}
+
+fn has_min_version(context: &Context, min_version: ProtocolVersion) -> bool {
+    context.protocol_version().is_some_and(|version| version >= min_version)
 }

@@ -30,7 +30,7 @@ impl CallRecord {
             (None, None) => {}
             (_, Some(error)) => {
                 print_notice(format_error(error));
-                if is_setup_error(error) {
+                if needs_user_action(error) {
                     text += &format!("[For the user: {}]\n", describe_error(&self.tool, error));
                 }
                 return CallToolResult::error(vec![ContentBlock::text(text)]);
@@ -76,6 +76,7 @@ pub fn describe_refusal(refusal: Refusal, is_confirmation: bool) -> String {
     } else {
         "use a host that supports MCP elicitation, or do this in Chat itself"
     };
+
     match refusal {
         Refusal::Declined => format!(
             "{question} was declined. Do not try again unless the user asks. If the user saw no \
@@ -100,12 +101,14 @@ pub fn describe_refusal(refusal: Refusal, is_confirmation: bool) -> String {
 }
 
 /// Whether the user, and not the model, has to act on `error`.
-fn is_setup_error(error: &Error) -> bool {
+fn needs_user_action(error: &Error) -> bool {
     match error.kind() {
-        ErrorKind::Config | ErrorKind::Unauthenticated | ErrorKind::Unavailable => true,
+        // `--allow` decides what is writable, so the model has called a tool that was not offered.
+        ErrorKind::ReadOnly => false,
+        ErrorKind::Unavailable => true,
         // With no tool, the toolkit itself rejected the call, for example because of `--only-in`.
         ErrorKind::PermissionDenied => error.tool().is_some(),
-        _ => false,
+        _ => error.is_setup_error(),
     }
 }
 

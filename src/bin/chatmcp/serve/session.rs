@@ -117,8 +117,7 @@ impl Session {
         let has_sent_write = Arc::new(AtomicBool::new(false));
         let (flag, catalog) = (Arc::clone(&has_sent_write), Arc::clone(&self.catalog));
         let chat = chat.with_observer(move |attempt: &Attempt| {
-            let was_rejected = attempt.needs_approval || matches!(attempt.status, Some(401 | 429));
-            if catalog.is_write(&attempt.tool) && !was_rejected {
+            if catalog.is_write(&attempt.tool) && !attempt.is_rejected() {
                 flag.store(true, Ordering::SeqCst);
             }
         });
