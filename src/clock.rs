@@ -104,7 +104,7 @@ pub(crate) struct ReadStart {
 }
 
 impl ReadStart {
-    /// This many arrivals in one window rule out a slow `Date`, which would show in a newer message.
+    /// This many arrivals rule out a slow `Date`, which would show in a newer message.
     const MIN_CONCLUSIVE_ARRIVALS: usize = 20;
 
     /// `newest_time` is the time of the newest message in the response.
@@ -150,8 +150,8 @@ impl ReadStart {
         Some(self.newest_time?.clamp(estimate, max_time))
     }
 
-    /// An end bound that includes every message which existed at the start, if one is known after a
-    /// window with `arrival_count` arrivals.
+    /// An end bound that includes every message which existed at the start, if one is known after
+    /// `arrival_count` arrivals.
     pub fn get_range_end(&self, arrival_count: usize) -> Option<Timestamp> {
         if arrival_count >= Self::MIN_CONCLUSIVE_ARRIVALS {
             return self.get_max_initial_time().map(get_end_after);

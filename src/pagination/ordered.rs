@@ -36,8 +36,8 @@ use crate::{
 /// - [`InvalidRequest`](crate::ErrorKind::InvalidRequest) if the request has a page token.
 /// - [`Incomplete`](crate::ErrorKind::Incomplete), after the last message, if the server withheld
 ///   results.
-/// - [`Protocol`](crate::ErrorKind::Protocol) if a list that began newest first later gives a
-///   message newer than one already yielded.
+/// - [`Protocol`](crate::ErrorKind::Protocol) if a list that began newest first later returns a
+///   message newer than one already yielded. A stream that stops before that page cannot detect it.
 /// - Any other error of [`Call::items`].
 #[must_use = "a stream does nothing until it is polled"]
 pub struct OrderedItems {

@@ -49,6 +49,8 @@ pub(crate) struct WindowReader {
     planner: Planner,
     /// The time of the last message that was returned before its window was complete.
     streamed_time: Option<Timestamp>,
+    /// How many messages of the complete windows had arrived during the read.
+    arrival_count: usize,
     /// Messages with no time, by id, because several windows may return the same one.
     untimed: BTreeMap<String, ChatMessage>,
     is_finished: bool,
@@ -71,6 +73,11 @@ impl Window {
 
     fn list_times(&self) -> Vec<Timestamp> {
         self.messages.iter().filter_map(|message| message.create_time).collect()
+    }
+
+    fn count_arrivals(&self) -> usize {
+        let times = self.messages.iter().filter_map(|message| message.create_time);
+        times.filter(|&time| self.reader.start.is_arrival(time)).count()
     }
 }
 
@@ -107,6 +114,7 @@ impl WindowReader {
             direction,
             range,
             streamed_time: None,
+            arrival_count: 0,
             untimed: BTreeMap::new(),
             is_finished: false,
             is_withheld: false,
@@ -227,6 +235,7 @@ impl WindowReader {
         if !is_last_window {
             self.exclude_arrivals();
         }
+        self.arrival_count += self.window.count_arrivals();
         let times = self.window.list_times();
         let mut messages = self.take_sorted_messages();
 
@@ -258,10 +267,8 @@ impl WindowReader {
 
     /// Ends the range where the read began, if that is known, so that arrivals cannot keep it going.
     fn exclude_arrivals(&mut self) {
-        let start = &self.window.reader.start;
-        let times = self.window.messages.iter().filter_map(|message| message.create_time);
-        let arrival_count = times.filter(|&time| start.is_arrival(time)).count();
-        self.lower_end(start.get_range_end(arrival_count));
+        let arrival_count = self.arrival_count + self.window.count_arrivals();
+        self.lower_end(self.window.reader.start.get_range_end(arrival_count));
     }
 
     fn lower_end(&mut self, end: Option<Timestamp>) {
@@ -271,12 +278,14 @@ impl WindowReader {
     }
 
     fn open_window(&mut self, range: TimeRange) {
-        let start = self.window.reader.start;
+        let (start, is_unordered) = (self.window.reader.start, self.window.order.is_unordered);
         // An end that has been lowered to the start would make the request invalid.
         let range =
             TimeRange { end: range.end.map(|end| end.max(range.start.unwrap_or(end))), ..range };
         self.window = Window::open(self.call.clone(), range);
         self.window.reader.start = start;
+        // A short page of a list in another order can run newest first by chance.
+        self.window.order.is_unordered = is_unordered;
     }
 
     /// Messages with one time follow their ids.

@@ -125,6 +125,58 @@ async fn message_that_an_unsettled_plain_send_may_have_posted_is_doubt() {
 }
 
 #[tokio::test]
+async fn unsettled_send_to_another_conversation_or_by_another_user_causes_no_doubt() {
+    for is_other_user in [false, true] {
+        let fixture = build_fixture();
+        let Fixture { fake, dana, omar, ops, chat } = &fixture;
+        let other_call = if is_other_user {
+            chat.with_credentials(fake.credentials(omar).set_user_email(omar)).send(ops, "Hi")
+        } else {
+            chat.send(fake.space("Launch", [dana]), "Hi")
+        };
+        fake.script_for("send_message", [Fault::Dropped, Fault::AppliedThenDropped]);
+        other_call.await.unwrap_err();
+
+        let sent = ensure_text(&fixture, "Hi").await.unwrap();
+        assert_eq!(vec![sent], fake.messages(ops));
+    }
+}
+
+#[tokio::test]
+async fn dropped_send_is_repeated_if_the_only_new_message_is_from_an_unsettled_other_text() {
+    let fixture = build_fixture();
+    fixture.fake.set_clock_offset(SignedDuration::from_millis(500));
+    fixture.fake.script_for("send_message", [Fault::AppliedThenDropped, Fault::Dropped]);
+    fixture.chat.send(&fixture.ops, "Job started").await.unwrap_err();
+    ensure_text(&fixture, "Job failed").await.unwrap();
+    assert_eq!(list_texts(&fixture), ["Job started", "Job failed"]);
+}
+
+#[tokio::test]
+async fn identical_calls_that_both_lose_their_responses_post_one_message_each() {
+    for second_fault in [Fault::AppliedThenDropped, Fault::Dropped] {
+        let fixture = build_fixture();
+        fixture.fake.set_index_delay(ms(200));
+        fixture.fake.set_clock_offset(SignedDuration::from_millis(100));
+        fixture.fake.script_for("send_message", [Fault::AppliedThenDropped, second_fault]);
+        let send = || fixture.chat.send(&fixture.ops, "Hi").ensure_sent();
+        let (one, other) = skip_delays(async { tokio::join!(send(), send()) }).await;
+        assert_ne!(one.unwrap(), other.unwrap());
+        assert_eq!(list_texts(&fixture), ["Hi", "Hi"]);
+    }
+}
+
+#[tokio::test]
+async fn lookup_skips_the_messages_before_the_send_if_the_local_clock_is_slow() {
+    let fixture = build_fixture();
+    (0..500).for_each(|index| _ = fixture.post_message(index));
+    fixture.fake.set_clock_offset(SignedDuration::from_hours(1));
+    fixture.fake.script([Fault::AppliedThenDropped]);
+    assert_eq!(ensure_text(&fixture, "Hi").await.unwrap().text(), "Hi");
+    assert_eq!(count_requests(&fixture.fake, "list_messages"), 2);
+}
+
+#[tokio::test]
 async fn withheld_or_failed_list_is_doubt() {
     for (fault, has_source) in [(Fault::Withhold, false), (Fault::Status(403), true)] {
         let fixture = build_fixture();
