@@ -124,6 +124,15 @@ fn measure_text_building() {
             move || _ = black_box(MessageText::plain(&text).to_string())
         });
     }
+    compare_sizes("MessageText::table: rows", [10, 1000], |size| {
+        let rows = vec![["checkout", "4.2.1", "נועה", "ok"]; size];
+        move || _ = black_box(MessageText::new().table(rows.iter().copied()).to_string())
+    });
+    compare_sizes("MessageText::chat_markdown: tables", [1, 100], |size| {
+        let markdown =
+            "**Status**\nAll up.\n\n| App | State |\n|---|---|\n| api | ok |\n\n".repeat(size);
+        move || _ = black_box(MessageText::chat_markdown(&markdown).to_string())
+    });
     compare_sizes("MessageText: segments", [10, 10_000], |size| {
         move || {
             _ = black_box(

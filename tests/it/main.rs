@@ -16,7 +16,7 @@ mod model;
 mod pagination;
 mod rate_limit;
 mod simulation;
-mod stored_formats;
+mod stored;
 mod support;
 mod testing;
 mod tools;

@@ -2,6 +2,6 @@
 
 mod agent;
 mod export;
-mod runner;
+pub mod runner;
 mod terminal;
 mod web;

@@ -95,8 +95,8 @@ async fn version_2_starts_an_unknown_space_at_its_stored_time() {
 #[tokio::test]
 async fn version_2_from_the_middle_of_a_burst_resumes_exactly() {
     for stored in [
-        include_str!("../stored/checkpoint_2_query_in_burst.json"),
-        include_str!("../stored/checkpoint_2_spaces_in_burst.json"),
+        include_str!("../stored/0.2.0/checkpoint_2_query_in_burst.json"),
+        include_str!("../stored/0.2.0/checkpoint_2_spaces_in_burst.json"),
     ] {
         let times = (0..40).map(|index| build_timestamp(index / 4));
         let actual = resume_and_poll(&serde_json::from_str(stored).unwrap(), times).await;
@@ -106,7 +106,7 @@ async fn version_2_from_the_middle_of_a_burst_resumes_exactly() {
 
 #[tokio::test]
 async fn version_2_summary_before_later_ids_yields_its_own_message() {
-    let stored = include_str!("../stored/checkpoint_2_query_in_burst.json");
+    let stored = include_str!("../stored/0.2.0/checkpoint_2_query_in_burst.json");
     let mut stored: Value = serde_json::from_str(stored).unwrap();
     stored["seen"] = json!({"spaces/AAAA0000001/messages/m0000000023": "2026-01-01T00:00:05Z"});
     let times = (0..25).map(|index| build_timestamp(index / 4));

@@ -188,6 +188,48 @@ async fn withheld_or_failed_list_is_doubt() {
 }
 
 #[tokio::test]
+async fn rejected_send_fails_with_its_own_error_and_no_lookup() {
+    let fixture = build_fixture();
+    fixture.fake.script([Fault::Status(403)]);
+    let error = ensure_text(&fixture, "Hi").await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.may_have_been_applied(), fixture.chat.request_count()),
+        (ErrorKind::PermissionDenied, false, 1)
+    );
+}
+
+#[tokio::test]
+async fn lookup_is_repeated_only_after_a_transient_failure() {
+    for (status, is_found) in [(503, true), (403, false)] {
+        let fixture = build_fixture();
+        let Fixture { fake, dana, ops, .. } = &fixture;
+        let chat = fake.builder(dana).retry(Retry::off()).build().unwrap();
+        let chat = chat.with_credentials(fixture.chat.credentials().unwrap().clone());
+        fake.script([Fault::AppliedThenDropped, Fault::Status(status)]);
+        let result = skip_delays(chat.send(ops, "Hi").ensure_sent()).await;
+        assert_eq!(result.is_ok(), is_found, "{status}: {result:?}");
+    }
+}
+
+#[tokio::test]
+async fn mention_is_matched_through_the_members_of_a_large_space() {
+    for (fault, is_found) in [(Fault::None, true), (Fault::Status(403), false)] {
+        let Fixture { fake, ops, chat, .. } = build_fixture();
+        for index in 0..60 {
+            fake.join(
+                &ops,
+                &fake.person(&format!("User {index}"), &format!("{index}@example.com")),
+            );
+        }
+        fake.script_for("send_message", [Fault::AppliedThenDropped]);
+        fake.script_for("list_memberships", [fault; 3]);
+        let send = chat.send(&ops, MessageText::new().mention("59@example.com"));
+        let result = skip_delays(send.ensure_sent()).await;
+        assert_eq!((result.is_ok(), fake.messages(&ops).len()), (is_found, 1), "{result:?}");
+    }
+}
+
+#[tokio::test]
 async fn confirmed_send_without_a_message_is_never_repeated() {
     let server = MockServer::start_scripted([MockResponse::data(json!({}))]).await;
     assert_doubt(

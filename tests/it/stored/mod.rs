@@ -1,6 +1,8 @@
 //! Literal copies of stored formats that have no test file of their own. Every later release must
 //! open them.
 
+mod release_0_3;
+
 use chatmcp::*;
 use serde_json::{Value, json};
 
