@@ -24,8 +24,8 @@ impl Client {
     /// is measured and allowed for.
     ///
     /// This method lists the conversation or thread, because a search can lag behind, and looks for
-    /// the user's own message since `sent_at` with the same readable text and mentions. A new
-    /// message can take time to appear in a list, so it checks at once, after 3 seconds, and after
+    /// the user's own message since `sent_at` with the same readable text, links and mentions. A
+    /// new message can take time to appear in a list, so it checks at once, after 3 seconds, and after
     /// 30 seconds. Only the last check can return `None`.
     ///
     /// A match also takes [`me`](Self::me), and a list of members if it mentions an email address.

@@ -23,15 +23,35 @@ pub(super) enum Match {
 /// Compares all but whom the mentions name.
 pub(super) fn compare_text(sent: &ChatMessage, listed: &ChatMessage) -> Match {
     if mask_tags(sent, &MENTION_TAGS) == mask_tags(listed, &MENTION_TAGS) {
-        let get_urls = |links: Vec<Link>| Vec::from_iter(links.into_iter().map(|link| link.url));
-        // The server may have rewritten a URL.
-        let has_same_urls = get_urls(sent.links()) == get_urls(listed.links());
-        return if has_same_urls { Match::Same } else { Match::Unknown };
+        return compare_links(&sent.links(), &listed.links());
     }
     // A mention of an unknown email address, for one, is posted as literal text.
     let pattern = mask_tags(sent, &REWRITTEN_TAGS);
     let text = mask_tags(listed, &[]);
     if matches_pattern(&pattern, &text) { Match::Unknown } else { Match::Different }
+}
+
+fn compare_links(sent: &[Link], listed: &[Link]) -> Match {
+    if sent.len() != listed.len() {
+        return Match::Unknown;
+    }
+    let results = sent.iter().zip(listed).map(|(one, other)| compare_urls(&one.url, &other.url));
+    results.max().unwrap_or(Match::Same)
+}
+
+/// The server may encode a URL or wrap it in a redirect. Both keep its letters and digits in order.
+fn compare_urls(sent: &str, listed: &str) -> Match {
+    if sent == listed {
+        return Match::Same;
+    }
+    let mut listed_bytes = listed.bytes();
+    for byte in sent.bytes().filter(u8::is_ascii_alphanumeric) {
+        let is_kept = listed_bytes.any(|other| other.eq_ignore_ascii_case(&byte));
+        if !is_kept {
+            return Match::Different;
+        }
+    }
+    Match::Unknown
 }
 
 /// Whether `listed` has every ordinary word of `sent`. A rewrite of markup, list numbers or emoji
@@ -122,7 +142,13 @@ mod tests {
             ),
             (mention, r#"\<chat-user data-email="a@example.com"/\> hi"#, Unknown),
             (mention, r#"<chat-user data-user="users/1"></chat-user> bye"#, Different),
-            ("[log](https://a.example/1)", "[log](https://a.example/2)", Unknown),
+            ("[log](https://a.example/1)", "[log](https://a.example/2)", Different),
+            ("[log](https://A.example/é)", "[log](https://a.example/%C3%A9)", Unknown),
+            (
+                "[log](https://a.example/1)",
+                "[log](https://b.example/?q=https%3A%2F%2Fa.example%2F1)",
+                Unknown,
+            ),
             (r#"<chat-emoji data-custom-emoji="customEmojis/1"/>!"#, ":ok:!", Unknown),
         ] {
             let [sent, listed] = [sent, listed].map(|body| ChatMessage::new().plaintext_body(body));

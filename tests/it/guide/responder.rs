@@ -48,6 +48,7 @@ async fn answer_mention(
     mut may_have_replied: bool,
 ) -> Result<()> {
     use ErrorKind::{ApprovalDenied, InvalidRequest, NotFound, PermissionDenied};
+    const MAX_DELAY: Duration = Duration::from_secs(900);
     let mut delay = Duration::from_secs(60);
     loop {
         let Err(error) = reply_once(chat, mention, may_have_replied).await else { return Ok(()) };
@@ -58,10 +59,14 @@ async fn answer_mention(
             eprintln!("skipping a mention: {error}");
             return Ok(());
         }
+        if error.kind() == ErrorKind::Incomplete && delay == MAX_DELAY {
+            eprintln!("skipping a mention that may already have its reply: {error}");
+            return Ok(());
+        }
 
         may_have_replied |= error.may_have_been_applied();
         tokio::time::sleep(error.retry_after().unwrap_or(delay)).await;
-        delay = Duration::from_secs(900).min(delay * 2);
+        delay = MAX_DELAY.min(delay * 2);
     }
 }
 

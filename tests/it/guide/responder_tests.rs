@@ -137,6 +137,16 @@ async fn bot_skips_a_mention_that_can_never_be_answered() {
 }
 
 #[tokio::test]
+async fn bot_skips_a_mention_whose_outcome_stays_unknown() {
+    let bot = BotRunner::new();
+    bot.fixture.fake.script_for("send_message", [Fault::Dropped]);
+    bot.fixture.fake.script_for("list_messages", [Fault::Withhold; 30]);
+    let mentions = [(); 2].map(|()| bot.post_mention(&bot.fixture.omar));
+    bot.run_until_stored(4).await;
+    assert_eq!(mentions.map(|mention| bot.count_replies(&mention)), [0, 1]);
+}
+
+#[tokio::test]
 async fn bot_stops_and_keeps_its_mention_if_its_set_up_is_wrong() {
     let bot = BotRunner::new();
     bot.fixture.fake.set_tool_available("send_message", false);

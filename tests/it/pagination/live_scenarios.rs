@@ -188,8 +188,9 @@ async fn check_scenario(scenario: Scenario) {
         start_counts.take().into_iter().map(|count| 4 * count_pages(count)).sum();
     // A read in time order also narrows its window after a rejected token, and reads it again.
     let is_ordered = matches!(kind, StreamKind::NewestFirst | StreamKind::OldestFirst);
+    let messages_per_token = behavior.expiry_interval.saturating_mul(page_size);
     let max_requests =
-        if is_ordered && behavior.expiry_interval <= 7 { 3 * max_requests } else { max_requests };
+        if is_ordered && messages_per_token <= 700 { 3 * max_requests } else { max_requests };
     // An inclusive bound returns a tie again to the window beside it.
     let max_requests = max_requests + if is_ordered { count_pages(max_tie_size) } else { 0 };
     assert!(
