@@ -38,7 +38,8 @@ response! {
 }
 
 impl MarkAsUnreadRequest {
-    /// Marks a conversation's messages after this time as unread.
+    /// Marks a conversation's messages after this time as unread. The replies in its threads are
+    /// expected to need [`for_thread`](Self::for_thread).
     pub fn for_conversation(
         conversation: impl Into<ConversationId>,
         last_read_time: Timestamp,

@@ -1,12 +1,10 @@
-//! Credentials and the token cache, against a loopback token server.
+//! Refreshing and caching access tokens, against a loopback token server.
 
 use std::sync::Arc;
 
-use aws_lc_rs::signature::{KeyPair, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chatmcp::{testing::Fault, *};
 use futures_util::future::join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{
     mock_server::{EMPTY_SUCCESS, MockResponse, MockServer},
@@ -14,7 +12,7 @@ use crate::support::{
     *,
 };
 
-async fn start_server_and_client(credentials: Credentials) -> (MockServer, Client) {
+pub async fn start_server_and_client(credentials: Credentials) -> (MockServer, Client) {
     let server = MockServer::start_scripted([MockResponse::json(EMPTY_SUCCESS)]).await;
     let chat = server.create_builder().credentials(credentials).build().unwrap();
     (server, chat)
@@ -24,22 +22,10 @@ async fn run_hundred_searches(chat: &Client) -> Vec<Result<SearchMessagesRespons
     join_all((0..100).map(|_| chat.search_messages(build_empty_query()).into_future())).await
 }
 
-fn build_service_account_credentials(token_server: &MockServer) -> Credentials {
+pub fn build_service_account_credentials(token_server: &MockServer) -> Credentials {
     Credentials::service_account(
         ServiceAccountKey::from_json(&build_key_file(&token_server.url).to_string()).unwrap(),
     )
-}
-
-fn verify_jwt(jwt: &str) -> Value {
-    let decode = |part: &str| BASE64_URL_SAFE_NO_PAD.decode(part).unwrap();
-    let (signing_input, signature) = jwt.rsplit_once('.').unwrap();
-    let key =
-        UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, RSA_KEY_PAIR.public_key().as_ref());
-    key.verify(signing_input.as_bytes(), &decode(signature)).unwrap();
-    let [header, claims] = <[&str; 2]>::from(signing_input.split_once('.').unwrap())
-        .map(|part| serde_json::from_slice::<Value>(&decode(part)).unwrap());
-    assert_eq!(header, json!({"alg": "RS256", "typ": "JWT", "kid": "key-1"}));
-    claims
 }
 
 #[tokio::test]
@@ -174,130 +160,6 @@ async fn token_expiry_mid_stream_loses_no_message() {
 }
 
 #[tokio::test]
-async fn service_account_key_signs_valid_jwt_for_each_subject() {
-    let token_server = MockServer::start(|captured, _| {
-        MockResponse::json(
-            json!({"access_token": verify_jwt(&captured.parse_form()["assertion"])["sub"], "expires_in": "3600"}),
-        )
-    });
-    let (token_server, server) =
-        (token_server.await, MockServer::start_scripted([MockResponse::json(EMPTY_SUCCESS)]).await);
-    let (base, service_account) = (
-        Client::builder().endpoint(&server.url).build().unwrap(),
-        build_service_account_credentials(&token_server),
-    );
-    let users: Vec<_> = (0..20).map(|n| format!("user{n}@example.com")).collect();
-    let clients: Vec<_> = users
-        .iter()
-        .map(|user| base.with_credentials(service_account.clone().subject(user)))
-        .collect();
-    let calls =
-        clients.iter().zip(&users).cycle().take(60).map(|(chat, user)| {
-            chat.search_messages(build_empty_query().sender(user)).into_future()
-        });
-    assert!(join_all(calls).await.iter().all(Result::is_ok));
-    for captured in server.get_requests() {
-        assert_eq!(
-            captured.headers["authorization"],
-            format!(
-                "Bearer {}",
-                captured.get_arguments()["searchParameters"]["sender"].as_str().unwrap()
-            )
-        );
-    }
-    assert_eq!((token_server.get_request_count(), base.request_count()), (20, 60));
-    assert_eq!(
-        base.search_messages(build_empty_query()).await.unwrap_err().kind(),
-        ErrorKind::Config
-    );
-
-    let form = token_server.get_requests()[0].parse_form();
-    let claims = verify_jwt(&form["assertion"]);
-    assert_eq!(form["grant_type"], "urn:ietf:params:oauth:grant-type:jwt-bearer");
-    assert_eq!(
-        (&claims["iss"], &claims["aud"]),
-        (
-            &json!("service-account@project.iam.gserviceaccount.com"),
-            &json!("https://oauth2.googleapis.com/token")
-        )
-    );
-    let [issued_at, expires_at] = ["iat", "exp"].map(|claim| claims[claim].as_i64().unwrap());
-    assert!(
-        (jiff::Timestamp::now().as_second() - issued_at).abs() < 60
-            && expires_at - issued_at == 3600
-    );
-}
-
-#[tokio::test]
-async fn service_account_requests_write_scope_only_for_writes() {
-    let token_server = start_token_server().await;
-    let dana = build_service_account_credentials(&token_server).subject("dana@example.com");
-    let (_server, chat) = start_server_and_client(dana.clone()).await;
-    for chat in
-        [chat.clone(), chat.clone(), chat.with_credentials(dana.scopes([scope::MESSAGES_CREATE]))]
-    {
-        chat.search_messages(build_empty_query()).await.unwrap();
-        chat.send_message(build_hello_request()).await.unwrap();
-    }
-    let requested_scopes: Vec<_> = token_server
-        .get_requests()
-        .iter()
-        .map(|captured| verify_jwt(&captured.parse_form()["assertion"])["scope"].clone())
-        .collect();
-    let read_only = scope::READ_ONLY.join(" ");
-    assert_eq!(
-        requested_scopes,
-        [&read_only, &format!("{read_only} {}", scope::MESSAGES_CREATE), scope::MESSAGES_CREATE]
-    );
-}
-
-#[tokio::test]
-async fn impersonation_error_is_distinguished_from_invalid_key() {
-    for (code, description, kind, expected_message) in [
-        (
-            "unauthorized_client",
-            "Client is unauthorized",
-            ErrorKind::PermissionDenied,
-            "dana@example.com cannot be impersonated",
-        ),
-        (
-            "invalid_grant",
-            "Invalid email or User ID",
-            ErrorKind::PermissionDenied,
-            "dana@example.com cannot be impersonated",
-        ),
-        (
-            "invalid_grant",
-            "The account has been deleted",
-            ErrorKind::PermissionDenied,
-            "no such user",
-        ),
-        (
-            "invalid_request",
-            r#"Invalid impersonation "sub" field"#,
-            ErrorKind::PermissionDenied,
-            "no such user",
-        ),
-        ("invalid_grant", "Invalid JWT Signature.", ErrorKind::Unauthenticated, "key is invalid"),
-        (
-            "invalid_grant",
-            "Invalid JWT: Token must be a short-lived token",
-            ErrorKind::Unauthenticated,
-            "out of date",
-        ),
-    ] {
-        let token_server = MockServer::start_scripted([build_oauth_error(code, description)]).await;
-        let (_server, chat) = start_server_and_client(
-            build_service_account_credentials(&token_server).subject("dana@example.com"),
-        )
-        .await;
-        let error = chat.search_messages(build_empty_query()).await.unwrap_err();
-        assert_eq!((error.kind(), token_server.get_request_count()), (kind, 1));
-        assert_contains(error, expected_message);
-    }
-}
-
-#[tokio::test]
 async fn gcp_auth_provider_supplies_tokens() {
     let token_server = start_token_server().await;
     let provider =
@@ -318,43 +180,6 @@ async fn custom_credentials_error_is_exposed_as_source() {
     let error = chat.search_messages(build_empty_query()).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unauthenticated);
     assert_eq!(std::error::Error::source(&error).unwrap().to_string(), "vault sealed");
-}
-
-#[tokio::test]
-async fn quota_project_comes_from_builder_or_own_credentials_file() {
-    let (token_server, server) = (
-        start_token_server().await,
-        MockServer::start_scripted([MockResponse::json(EMPTY_SUCCESS)]).await,
-    );
-    let mut file = build_user_file(&token_server.url);
-    file["quota_project_id"] = json!("from-file");
-    let builder =
-        server.create_builder().credentials(Credentials::from_json(&file.to_string()).unwrap());
-    let from_file = builder.clone().build().unwrap();
-    for chat in [
-        from_file.clone(),
-        from_file.with_credentials(build_user_credentials(&token_server)),
-        builder.quota_project("from-builder").build().unwrap(),
-    ] {
-        chat.search_messages(build_empty_query()).await.unwrap();
-    }
-    assert_eq!(server.get_header_values("x-goog-user-project"), ["from-file", "", "from-builder"]);
-}
-
-#[test]
-fn invalid_credentials_configuration_is_rejected() {
-    for (credentials, expected_message) in [
-        (Credentials::access_token(" "), "empty"),
-        (Credentials::access_token("a\r\nX-Injected: 1"), "space"),
-        (Credentials::access_token("t").subject("dana@example.com"), "only a service account"),
-        (Credentials::access_token("t").scopes(scope::ALL), "scopes"),
-        (Credentials::refresh_token("id", "secret", ""), "refresh_token"),
-    ] {
-        assert_contains(
-            create_builder("http://127.0.0.1:1/").credentials(credentials).build().unwrap_err(),
-            expected_message,
-        );
-    }
 }
 
 #[tokio::test]
@@ -426,49 +251,6 @@ async fn session_policy_error_is_distinguished_from_expired_sign_in() {
         );
         assert_contains(error.hint().unwrap(), hint);
     }
-}
-
-#[test]
-fn unusable_credentials_file_error_identifies_the_problem() {
-    let build_file_with = |key: &str, value: &str| {
-        let mut file = build_user_file("http://127.0.0.1:1/");
-        file[key] = json!(value);
-        file
-    };
-    for (file, expected_message, hint) in [
-        (
-            build_file_with("refresh_token", "1//0...wxyz"),
-            "`refresh_token` is masked",
-            "without masking",
-        ),
-        (
-            build_file_with("client_secret", "GOCSPX-****abcd"),
-            "`client_secret` is masked",
-            "without masking",
-        ),
-        (
-            json!({"access_token": "a", "refresh_token": "r", "expiry_date": 1}),
-            "token file",
-            "client_id",
-        ),
-        (json!({"type": "external_account"}), "workload identity", "google-cloud-auth"),
-    ] {
-        let error = Credentials::from_json(&file.to_string()).unwrap_err();
-        assert_contains(&error, expected_message);
-        assert_contains(error.hint().unwrap(), hint);
-    }
-}
-
-#[tokio::test]
-async fn me_returns_account_from_credentials_file() {
-    let mut file = build_user_file("http://127.0.0.1:1/");
-    file["account"] = json!("dana@example.com");
-    let (server, chat) =
-        start_server_and_client(Credentials::from_json(&file.to_string()).unwrap()).await;
-    assert_eq!(
-        (chat.me().await.unwrap().email.as_str(), server.get_request_count()),
-        ("dana@example.com", 0)
-    );
 }
 
 #[tokio::test]
@@ -560,42 +342,6 @@ async fn admin_policy_on_a_users_refresh_is_not_fixed_by_signing_in() {
         (error.kind(), error.sign_in_problem()),
         (ErrorKind::PermissionDenied, Some(SignInProblem::AdminPolicy))
     );
-}
-
-#[test]
-fn damaged_key_file_error_names_the_damage() {
-    let file = build_key_file("http://127.0.0.1:1/").to_string();
-    let encoded_twice = json!(file).to_string();
-    for (json, expected) in [
-        (file.replace("\\n", " "), "line breaks"),
-        (file.replace("\\n", ""), "line breaks"),
-        (encoded_twice.trim_matches('"').to_owned(), "JSON-encoded twice"),
-        (encoded_twice, "JSON-encoded twice"),
-    ] {
-        assert_contains(Credentials::from_json(&json).unwrap_err(), expected);
-    }
-}
-
-#[test]
-fn other_universe_domain_needs_a_token_uri() {
-    let build_files = |token_uri| {
-        let url = "https://iam.example.test/v1/projects/-/serviceAccounts/a@example.com:generateAccessToken";
-        let user = build_user_file(token_uri);
-        let impersonated = json!({"type": "impersonated_service_account", "service_account_impersonation_url": url, "source_credentials": user});
-        [user, build_key_file(token_uri), impersonated]
-    };
-    for (domain, token_uri, is_accepted) in [
-        ("example.test", "", false),
-        ("example.test", "https://example.test/token", true),
-        ("googleapis.com", "", true),
-    ] {
-        for mut file in build_files(token_uri) {
-            file["universe_domain"] = json!(domain);
-            let error = Credentials::from_json(&file.to_string()).err();
-            assert_eq!(error.is_none(), is_accepted, "{error:?}");
-            error.iter().for_each(|error| assert_contains(error, "universe_domain"));
-        }
-    }
 }
 
 #[tokio::test]

@@ -126,6 +126,25 @@ async fn out_of_order_list_is_sorted_unless_emitted_items_conflict() {
 }
 
 #[tokio::test]
+async fn list_that_loses_its_order_after_a_yielded_page_is_sorted_over_several_more() {
+    let pages = [build_page(&[9, 8], "a"), build_page(&[5, 7], "b"), build_page(&[6], "")];
+    let chat = MockServer::start_scripted(pages).await.build_client();
+    let bodies = collect_bodies(chat.list_messages(build_space_id()).newest_first()).await;
+    assert_eq!(bodies.concat(), "98765");
+}
+
+#[tokio::test]
+async fn answer_is_used_for_the_first_window_only() {
+    let fixture = Fixture::with_messages(60);
+    fixture.fake.require_approval("list_messages");
+    let list = || fixture.chat.list_messages(&fixture.ops);
+    let error = list().oldest_first().limit(1).try_next().await.unwrap_err();
+    let answer = error.approval_request().unwrap().choice("ALLOW_ONCE");
+    let error = list().answer(answer).oldest_first().limit(1).try_next().await.unwrap_err();
+    assert_eq!((error.kind(), fixture.chat.request_count()), (ErrorKind::ApprovalRequired, 3));
+}
+
+#[tokio::test]
 async fn withheld_results_and_initial_page_token_are_errors() {
     let fixture = Fixture::with_messages(3);
     fixture.fake.script([Fault::Withhold]);
