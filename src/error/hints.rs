@@ -87,7 +87,9 @@ fn select_hint(error: &Error, scopes: &[&str], is_v1self: bool) -> Option<String
         (_, ApprovalRequired) => "Approvals need MCP 2026-07-28. Do not set `plain_protocol`.",
         (_, ApprovalDenied) => "Do not repeat the call unless the user asks for it.",
         (_, Config) if error.status() == Some(404) => "The path should be /mcp/v1 or /mcp/v1self.",
-        (_, NotFound) => "Check the id, and that the user is a member of the conversation.",
+        (_, NotFound) => {
+            "Check each id and address, and that the signed-in user is in the conversation."
+        }
         (_, RateLimited) => "Wait for the quota: for `Error::retry_after`, or else for a minute.",
         (_, Unavailable | Timeout) => "Try again later.",
         (_, InvalidRequest) if is_from_server => "Check the arguments against `list_tools`.",

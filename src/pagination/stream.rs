@@ -36,7 +36,7 @@ impl StreamState {
         } else if completeness.is_withheld && !self.allows_withheld {
             (
                 "the server withheld some results",
-                "What came before this error is valid. `allow_incomplete_results()` accepts it.",
+                "The results so far are valid. A stream with `allow_incomplete_results()` accepts them.",
             )
         } else {
             return None;

@@ -33,7 +33,7 @@ pub(crate) async fn read_messages<T>(
         if is_gzip(&response) {
             bytes = gzip::decompress_body(&bytes, limit)?.into();
         }
-        let text = match simdutf8::compat::from_utf8(&bytes) {
+        let text = match str::from_utf8(&bytes) {
             Ok(text) => text.trim_start_matches('\u{feff}'),
             Err(error) if error.error_len().is_none() => return Err(AttemptError::TruncatedBody),
             Err(_) => return Err(AttemptError::Malformed("the response is not UTF-8")),

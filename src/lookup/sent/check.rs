@@ -99,10 +99,10 @@ impl<'a> Checker<'a> {
         Ok((messages, !reader.pager.completeness.is_incomplete()))
     }
 
-    /// Whether `message` has other text than the request, or is a reply where none was requested.
-    pub fn has_other_content(&self, message: &ChatMessage) -> bool {
+    /// Compares the text of `message` with the request's. A reply is `Different` if none was requested.
+    pub fn compare_text(&self, message: &ChatMessage) -> Match {
         let is_other_reply = message.threaded_reply && self.request.thread_id.is_none();
-        is_other_reply || compare_text(&self.sent, message) == Match::Different
+        if is_other_reply { Match::Different } else { compare_text(&self.sent, message) }
     }
 
     /// Returns `None` for a listed message that the send cannot have posted.
@@ -141,7 +141,8 @@ impl<'a> Checker<'a> {
     }
 
     async fn compare_content(&self, message: &ChatMessage) -> Result<Match> {
-        if self.has_other_content(message) {
+        let by_text = self.compare_text(message);
+        if by_text == Match::Different {
             return Ok(Match::Different);
         }
 
@@ -166,6 +167,6 @@ impl<'a> Checker<'a> {
 
         let by_cards =
             if self.request.has_unlisted_content() { Match::Unknown } else { Match::Same };
-        Ok(compare_text(&self.sent, message).max(by_mentions).max(by_cards))
+        Ok(by_text.max(by_mentions).max(by_cards))
     }
 }

@@ -97,7 +97,7 @@ async fn find_match(
     sent_at: Timestamp,
 ) -> Result<Option<ChatMessage>> {
     let (mut messages, mut is_conclusive) = checker.list_messages(list, sent_at).await?;
-    messages.retain(|message| !checker.has_other_content(message));
+    messages.retain(|message| checker.compare_text(message) != Match::Different);
     for message in messages {
         let Some(candidate) = checker.build_candidate(message, sent_at).await? else { continue };
         match candidate.similarity {
