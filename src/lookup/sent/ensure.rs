@@ -188,10 +188,10 @@ impl Call<SendMessageRequest> {
 
     fn build_doubt_error(&self, lookup_error: Option<Error>) -> Error {
         let error = self.label_error(build_doubt_error()).with_may_have_been_applied(true);
-        match lookup_error {
-            Some(source) => error.with_source(source),
-            None => error,
-        }
+        let Some(source) = lookup_error else { return error };
+        let hint =
+            Vec::from_iter(error.hint().into_iter().chain(source.hint())).join(" For next time: ");
+        error.with_hint(hint).with_source(source)
     }
 }
 

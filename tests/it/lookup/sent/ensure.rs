@@ -230,6 +230,14 @@ async fn mention_is_matched_through_the_members_of_a_large_space() {
 }
 
 #[tokio::test]
+async fn doubt_about_an_unidentified_user_names_the_remedy() {
+    let fixture = Fixture::with_messages(0);
+    fixture.fake.script([Fault::AppliedThenDropped]);
+    let error = assert_doubt(ensure_text(&fixture, "Hi").await);
+    assert_contains(error.hint().unwrap(), "set_user_email");
+}
+
+#[tokio::test]
 async fn confirmed_send_without_a_message_is_never_repeated() {
     let server = MockServer::start_scripted([MockResponse::data(json!({}))]).await;
     assert_doubt(
