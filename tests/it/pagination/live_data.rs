@@ -167,6 +167,13 @@ async fn list_whose_tokens_are_all_rejected_continues_by_time_or_fails() {
 }
 
 #[tokio::test]
+async fn oldest_first_list_keeps_its_newest_messages_if_a_token_expires_inside_a_window() {
+    let chat = start_server(Behavior { expiry_interval: 3, ..Behavior::default() }, 500).await.chat;
+    let bodies = collect_bodies(chat.list_messages(build_space_id()).oldest_first()).await;
+    assert_eq!(bodies, build_ascending_bodies(500));
+}
+
+#[tokio::test]
 async fn search_that_stalls_after_its_ids_are_forgotten_fails_and_does_not_run_on() {
     let live = start_server(Behavior::default(), 6000).await;
     let mut items = live.chat.search_messages(build_empty_query()).items();

@@ -191,8 +191,8 @@ async fn check_scenario(scenario: Scenario) {
     let messages_per_token = behavior.expiry_interval.saturating_mul(page_size);
     let max_requests =
         if is_ordered && messages_per_token <= 700 { 3 * max_requests } else { max_requests };
-    // An inclusive bound returns a tie again to the window beside it.
-    let max_requests = max_requests + if is_ordered { count_pages(max_tie_size) } else { 0 };
+    // An inclusive bound returns a tie again to the window on each side of it.
+    let max_requests = max_requests + if is_ordered { 2 * count_pages(max_tie_size) } else { 0 };
     assert!(
         live.chat.request_count() as usize <= max_requests,
         "{} > {max_requests}: {scenario:?}",
