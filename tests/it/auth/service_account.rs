@@ -3,6 +3,7 @@
 use aws_lc_rs::signature::{KeyPair, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chatmcp::*;
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::tokens::{build_service_account_credentials, start_server_and_client};
