@@ -218,18 +218,20 @@ async fn long_search_that_runs_oldest_first_ends_while_messages_arrive() {
 
 #[tokio::test]
 async fn resumed_read_with_small_windows_ends_while_messages_arrive() {
-    let behavior =
-        Behavior { order: ListOrder::OldestFirst, arrival_count: 26, ..Behavior::default() };
-    check_scenario(Scenario {
-        kind: StreamKind::OldestFirst,
-        is_search: false,
-        behavior,
-        tie_sizes: vec![1; 115],
-        spacing: Duration::from_secs(3600),
-        page_size: Some(7),
-        interruptions: vec![(87, Interruption::Resume)],
-    })
-    .await;
+    for arrival_count in [3, 8, 12, 26] {
+        let behavior =
+            Behavior { order: ListOrder::OldestFirst, arrival_count, ..Behavior::default() };
+        check_scenario(Scenario {
+            kind: StreamKind::OldestFirst,
+            is_search: false,
+            behavior,
+            tie_sizes: vec![1; 115],
+            spacing: Duration::from_secs(3600),
+            page_size: Some(7),
+            interruptions: vec![(87, Interruption::Resume)],
+        })
+        .await;
+    }
 }
 
 prop_compose! {
